@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench airflow setup lock
+
+demo: setup
+	$(BIN)/oculomics demo
+
+test: setup
+	$(BIN)/pytest -n 2 --dist loadgroup
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+bench: setup
+	for area in benchmarks/[a-z]*.py; do $(BIN)/python $$area || exit; done
+
+airflow: setup
+	$(BIN)/oculomics airflow
+
+setup: .venv/installed
+	@$(BIN)/oculomics doctor --install
+
+lock: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras \
+		--no-header --no-annotate pyproject.toml -o requirements.lock
+
+# Compiled bytecode saves seconds of imports in every step.
+.venv/installed: requirements.lock pyproject.toml | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode -r requirements.lock -e .
+	touch $@
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo 'Install Python 3.11 or newer, or name one: make PYTHON=python3.12'; exit 1; }
+	@$(PYTHON) -m venv .venv || \
+		{ echo 'Install venv: sudo apt-get install python3-venv'; exit 1; }
+	$(BIN)/pip install --quiet uv

@@ -1,0 +1,1 @@
+"""Disease risk scores from a biobank's genotypes, retinal images and health records."""

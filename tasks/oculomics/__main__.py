@@ -1,0 +1,5 @@
+"""`python -m oculomics`."""
+
+from oculomics.cli.app import main
+
+main()

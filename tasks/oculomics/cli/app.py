@@ -1,0 +1,183 @@
+"""The commands. Each imports its work late, so that `--help` is instant."""
+
+import os
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from oculomics.errors import BadInputError, SetupError
+
+# Rich tracebacks print local variables, which here hold participants' data.
+app = typer.Typer(
+    help="Disease risk scores from a biobank's genotypes, retinal images and health records.",
+    pretty_exceptions_enable=False,
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+)
+
+
+class StudyKind(StrEnum):
+    """The studies that can be run."""
+
+    RISK = "risk"
+
+
+Kind = Annotated[StudyKind, Option("--study", help="Which study.")]
+StudyFile = Annotated[Path, Argument(metavar="STUDY.yaml")]
+ReleaseFile = Annotated[Path, Argument(metavar="RELEASE.yaml")]
+
+
+@app.command()
+def demo(study: Kind = StudyKind.RISK) -> None:
+    """Simulate a small release, run a study on it, and print the results."""
+    from oculomics.cli import demonstration, running
+
+    running.run_study(*demonstration.prepare(study))
+
+
+@app.command()
+def simulate(
+    folder: Path,
+    participants: Annotated[int, Option(help="People in the release.")] = 8_000,
+    variants: Annotated[int, Option(help="Genotyped variants, or 0 for none.")] = 4_000,
+    scans: Annotated[int | None, Option(help="People imaged. [default: a quarter]")] = None,
+    seed: Annotated[int, Option(help="The same seed gives the same release.")] = 1,
+    chromosomes: Annotated[int, Option(help="Autosomes that the variants lie on.")] = 4,
+    case_share: Annotated[float, Option(help="Share of people with glaucoma.")] = 0.3,
+    slices: Annotated[int, Option(help="B-scans in a volume; 128 in life.")] = 8,
+    width_px: Annotated[int, Option(help="Width of a B-scan; 512 in life.")] = 64,
+) -> None:
+    """Write a made-up release in UK Biobank's formats, with its truth beside it."""
+    from oculomics.cli.display import show_progress_lines
+    from oculomics.simulation import release
+    from oculomics.simulation.options import Simulation
+
+    imaged = participants // 4 if scans is None else scans
+    options = Simulation(
+        participants, variants, imaged, seed, chromosomes, case_share, slices, width_px
+    )
+    show_progress_lines()
+    release.simulate(folder, options)
+    print(f"Wrote a simulated release to {folder}. Next: oculomics init {folder} --quick")
+
+
+@app.command()
+def init(
+    folder: Path,
+    study: Kind = StudyKind.RISK,
+    quick: Annotated[
+        bool, Option("--quick", help="Settings for minutes, with no download.")
+    ] = False,
+    outcome: Annotated[str | None, Option(help="The outcome's column, if not is_case.")] = None,
+) -> None:
+    """Inspect a data folder, and write ./release.yaml and ./study.yaml."""
+    from oculomics.cli.describing import initialise
+
+    study_file, release_file = initialise(folder, Path(), study, quick=quick, outcome=outcome)
+    print(f"Read both files, then: oculomics run {study_file} {release_file}")
+
+
+@app.command()
+def validate(
+    release: ReleaseFile,
+    study: Annotated[Path | None, Option(help="Check what this study file needs.")] = None,
+) -> None:
+    """Check a release's files and tables, without fitting anything."""
+    from oculomics.cli import running
+
+    running.validate_release(study, release)
+
+
+@app.command()
+def run(
+    study: StudyFile,
+    release: ReleaseFile,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say which steps would run.")] = False,
+) -> None:
+    """Run a study on a release, and publish the results. Finished steps are reused."""
+    from oculomics.cli import running
+
+    (running.preview_study if dry_run else running.run_study)(study, release)
+
+
+@app.command()
+def step(
+    study: StudyFile,
+    release: ReleaseFile,
+    node: Annotated[str, Argument(help="A step's id, as `run --dry-run` lists them.")],
+    run_id: Annotated[str, Option(help="The run whose earlier steps this one reads.")] = "manual",
+) -> None:
+    """Run one step. This is what each of Airflow's tasks calls."""
+    from oculomics.cli import running
+
+    running.run_step(study, release, node, run_id)
+
+
+@app.command()
+def query(sql: str) -> None:
+    """Run read-only SQL on the results, and write CSV to standard output."""
+    from oculomics.runtime.workspace import Workspace
+    from oculomics.warehouse.database import URL_VARIABLE, connect
+    from oculomics.warehouse.query import write_csv
+
+    private = Workspace.from_environment().postgres
+    if not (os.environ.get(URL_VARIABLE) or private.exists()):
+        raise BadInputError(f"{private.parent} holds no results. Run a study there first.")
+    with connect(private) as connection:
+        write_csv(connection, sql, sys.stdout)
+
+
+@app.command()
+def report() -> None:
+    """Print the path of each study's newest report."""
+    from oculomics.runtime.workspace import Workspace
+
+    workspace = Workspace.from_environment()
+    shelves = [list(folder.glob("*.html")) for folder in sorted(workspace.reports.glob("*"))]
+    if not any(shelves):
+        raise BadInputError(f"{workspace.root} holds no report. Run a study there first.")
+    for reports in filter(None, shelves):
+        print(max(reports, key=os.path.getmtime))
+
+
+@app.command()
+def doctor(
+    install: Annotated[bool, Option("--install", help="Install what is missing.")] = False,
+) -> None:
+    """Check that this machine has plink2 and Postgres, and say how to get them."""
+    from oculomics.cli.machine import check_programs
+
+    check_programs(install=install)
+
+
+@app.command()
+def airflow(port: Annotated[int, Option(help="The UI's port, on loopback.")] = 8080) -> None:
+    """Start a trial Airflow, with the demo's release ready to trigger."""
+    from oculomics.airflow.trial import serve
+    from oculomics.cli import demonstration
+    from oculomics.runtime.workspace import Workspace
+
+    study_file, release_file = demonstration.prepare(StudyKind.RISK)
+    serve(Workspace.from_environment(), study_file.parent, release_file, port)
+
+
+def main() -> None:
+    """Exit with 2 for bad input, which a scheduler must not retry, and with 1 for other failures."""
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    try:
+        app(prog_name="oculomics")
+    except BadInputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        if error.details:
+            from oculomics.runtime.workspace import Workspace
+
+            path = Workspace.from_environment().open().keep_restricted(error.details)
+            print(f"Details, which may identify participants: {path}", file=sys.stderr)
+        sys.exit(2)
+    except SetupError as error:
+        sys.exit(f"Error: {error}")

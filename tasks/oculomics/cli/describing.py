@@ -1,0 +1,67 @@
+"""`init`: a data folder in, `release.yaml` and `study.yaml` out."""
+
+from pathlib import Path
+
+from oculomics.documents import Document, to_yaml
+from oculomics.errors import BadInputError
+from oculomics.files import written_aside
+from oculomics.genetics.plink2 import autosomes_in
+from oculomics.release.discover import discover
+from oculomics.runtime.digests import digest_file, digest_value
+from oculomics.studies.intake.steps.genotypes import as_source
+from oculomics.studies.intake.survey import Survey, survey
+from oculomics.studies.risk.propose import propose
+
+PROPOSALS = {"risk": propose}
+STAMP = "# Written by `oculomics init`, which will not overwrite this file once you edit it: "
+
+
+def initialise(
+    folder: Path, into: Path, kind: str, *, quick: bool, outcome: str | None = None
+) -> tuple[Path, Path]:
+    """Write both files, say what was found, and return the study's path and the release's."""
+    folder = folder.resolve()
+    if into.resolve().is_relative_to(folder):
+        raise BadInputError(
+            "init never writes into the data folder. Run it from a folder outside that one."
+        )
+    release = discover(folder, lambda files: autosomes_in(as_source(files, folder)), digest_file)
+    found = survey(release, outcome)
+    _print_findings(found)
+    study = PROPOSALS[kind](found, quick=quick)
+    return _write(study, into / "study.yaml"), _write(release, into / "release.yaml")
+
+
+def _print_findings(found: Survey) -> None:
+    images = (
+        f"{found.scans:,} {found.modality} scans of {found.slices} slice{'s' * (found.slices > 1)}"
+    )
+    print(f"Outcome:     {found.outcome.name}")
+    print(f"Covariates:  {', '.join(found.covariates) or 'none'}")
+    print(f"IDPs:        {len(found.idps) or 'none'}")
+    print(f"Chromosomes: {' '.join(map(str, found.chromosomes)) or 'none'}")
+    print(f"Images:      {images if found.modality else 'none'}")
+    for note in found.notes:
+        print(f"Note: {note}")
+
+
+def _write(document: Document, path: Path) -> Path:
+    """A file that someone has edited is left alone, and the new one goes beside it."""
+    while _is_edited(path):
+        kept, path = path, path.with_suffix(".new.yaml")
+        print(f"{kept} has been edited, so it is kept. The new one is {path}.")
+    body = to_yaml(document)
+    with written_aside(path) as aside:
+        aside.write_text(f"{_stamp(body)}\n{body}", encoding="utf-8")
+    return path
+
+
+def _is_edited(path: Path) -> bool:
+    if not path.exists():
+        return False
+    stamp, _, body = path.read_text(encoding="utf-8", errors="replace").partition("\n")
+    return stamp != _stamp(body)
+
+
+def _stamp(body: str) -> str:
+    return STAMP + digest_value(body)[:12]

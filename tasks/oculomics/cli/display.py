@@ -1,0 +1,68 @@
+"""Progress and results: a live bar on a terminal, and plain lines anywhere else."""
+
+import logging
+from collections.abc import Iterable
+from pathlib import Path
+
+from rich import box, progress
+from rich.console import Console
+from rich.table import Table
+
+from oculomics.runtime.execute import Outcome
+from oculomics.runtime.plan import Node
+
+console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+
+
+class _Lines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        console.print(f"    {record.getMessage()}", style="dim")
+
+
+def show_progress_lines() -> None:
+    """Print what the methods log about their progress, and nothing from libraries."""
+    logger = logging.getLogger("oculomics")
+    logger.handlers, logger.propagate = [_Lines()], False
+    logger.setLevel(logging.INFO)
+
+
+def follow(nodes: list[str], results: Iterable[tuple[Node, Outcome]]) -> dict[str, Outcome]:
+    """Drive a run, showing each step as it finishes."""
+    show_progress_lines()
+    outcomes = {}
+    columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
+    with progress.Progress(
+        *columns,
+        "{task.description}",
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+    ) as bar:
+        task = bar.add_task(nodes[0], total=len(nodes))
+        for done, (node, outcome) in enumerate(results, 1):
+            outcomes[node.id] = outcome
+            state = "cached" if outcome.cached else f"{outcome.manifest.seconds:.1f} s"
+            console.print(f"[{done}/{len(nodes)}] {node.id}: {state}")
+            bar.update(task, completed=done, description=nodes[min(done, len(nodes) - 1)])
+    return outcomes
+
+
+def show_results(metrics: Path, warnings: Path) -> None:
+    """Print the test AUCs and the warnings, from their Parquet files."""
+    import pyarrow.parquet
+
+    cells: dict[tuple[str, str], dict[str, str]] = {}
+    for row in pyarrow.parquet.ParquetFile(metrics).read().to_pylist():
+        if (row["split"], row["metric"]) == ("test", "auc"):
+            spread = f" ({row['ci_low']:.2f}-{row['ci_high']:.2f})" * (row["learner"] == "xgboost")
+            model = cells.setdefault((row["population"], row["features"]), {})
+            model[row["learner"]] = f"{row['value']:.3f}{spread}"
+    learners = list(next(iter(cells.values())))
+    table = Table(
+        "population", "features", *learners, title="Test AUC", box=box.SIMPLE_HEAD, pad_edge=False
+    )
+    for model_name, by_learner in cells.items():
+        table.add_row(*model_name, *by_learner.values())
+    Console(markup=False, width=max(console.width, 84)).print(table)
+    for row in pyarrow.parquet.ParquetFile(warnings).read().to_pylist():
+        print(f"Warning: {row['message']}")

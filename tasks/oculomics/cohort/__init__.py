@@ -1,0 +1,1 @@
+"""Outcomes, exclusions and the split."""

@@ -1,0 +1,38 @@
+"""Cases beside controls, as in a paper's first table."""
+
+import pandas as pd
+
+COLUMNS = ["variable", "level", "cases", "cases_sd", "controls", "controls_sd"]
+MIN_PEOPLE = 5
+
+
+def characterise(
+    is_case: pd.Series, covariates: pd.DataFrame, evidence: pd.DataFrame
+) -> pd.DataFrame:
+    """Means and SDs of numbers, and shares of levels and of routes to a diagnosis.
+
+    `is_case` and `covariates` are indexed by person. Figures about under five people are blank.
+    """
+    groups = [covariates.reindex(is_case.index[marked]) for marked in (is_case, ~is_case)]
+    rows: list[tuple[object, ...]] = []
+
+    def share(count: int, of: int) -> float | None:
+        return None if 0 < count < MIN_PEOPLE else count / of
+
+    for name, column in covariates.reindex(is_case.index).items():
+        if pd.api.types.is_numeric_dtype(column):
+            values = [group[str(name)].dropna() for group in groups]
+            moments = [
+                (v.mean(), v.std()) if len(v) >= MIN_PEOPLE else (None, None) for v in values
+            ]
+            rows.append((name, None, *moments[0], *moments[1]))
+            continue
+        counts = column.value_counts().sort_index()
+        for level in counts.index[counts >= MIN_PEOPLE]:
+            cases, controls = (share((g[str(name)] == level).sum(), len(g)) for g in groups)
+            rows.append((name, level, cases, None, controls, None))
+    of_cases = evidence[evidence["participant_id"].isin(groups[0].index)]
+    for route, count in of_cases.groupby("route", sort=False)["participant_id"].nunique().items():
+        rows.append(("route to diagnosis", route, share(count, len(groups[0])), None, None, None))
+    table = pd.DataFrame(rows, columns=COLUMNS)
+    return table.assign(position=table.index + 1)

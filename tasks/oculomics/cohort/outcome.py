@@ -1,0 +1,43 @@
+"""Who is a case, by which route, and since when."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from oculomics.cohort.options import Criterion
+
+
+def find_evidence(records: pd.DataFrame, criteria: Sequence[Criterion]) -> pd.DataFrame:
+    """The records that qualify: `participant_id`, `route` and `date`."""
+    parts = [records.iloc[:0][["participant_id", "date"]].assign(route="")]
+    for criterion in criteria:
+        candidates = records[records["field"] == criterion.field]
+        code = candidates["code"].str
+        listed = candidates["code"].isin(_plain(criterion.codes))
+        for prefix in _plain(criterion.prefixes):
+            listed |= code.startswith(prefix)
+        for prefix in _plain(criterion.excluding):
+            listed &= ~code.startswith(prefix)
+        found = candidates.loc[listed, ["participant_id", "date"]]
+        parts.append(found.assign(route=criterion.route))
+    return pd.concat(parts, ignore_index=True)
+
+
+def time_cases(evidence: pd.DataFrame, index_date: pd.Series) -> pd.Series:
+    """`prevalent`, `incident` or `undated` for each case, against dates indexed by person.
+
+    A case with any undated evidence is never called incident, since that may be the earliest.
+    """
+    by_person = evidence.groupby("participant_id")["date"]
+    first = by_person.min()
+    index = index_date.reindex(first.index)
+    all_dated = by_person.count() == by_person.size()
+    timing = np.select(
+        [first <= index, (first > index) & all_dated], ["prevalent", "incident"], "undated"
+    )
+    return pd.Series(timing, index=first.index, dtype="str")
+
+
+def _plain(codes: Sequence[str]) -> list[str]:
+    return [code.replace(".", "").strip().upper() for code in codes]

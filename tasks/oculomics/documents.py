@@ -1,0 +1,84 @@
+"""The YAML files that users edit, read into typed models."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
+
+from oculomics.errors import BadInputError
+
+MAX_BYTES = 1_000_000
+
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]
+"""Safe as a folder name and as an Airflow id."""
+
+
+class Document(BaseModel):
+    """A user's file, or a section of one. An unknown key is most likely a typo, so it is refused."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+
+D = TypeVar("D", bound=Document)
+
+
+class _Loader(yaml.SafeLoader):
+    """Leaves typing to the model, since YAML would read the ICD-9 code 010 as the number 8."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        keys = [str(key.value) for key, _ in node.value]
+        if repeated := sorted({key for key in keys if keys.count(key) > 1}):
+            problem = f"{', '.join(repeated)} is set twice"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+for _tag in ("int", "float", "bool", "timestamp"):
+    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_yaml_str)
+
+
+def read_document(path: Path, model: type[D]) -> D:
+    """Read and check one file, naming every faulty key at once."""
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise BadInputError(f"{path} is over the limit of {MAX_BYTES:,} bytes for a YAML file.")
+        with path.open("rb") as file:
+            return model.model_validate(yaml.load(file, _Loader))
+    except OSError as error:
+        raise BadInputError(
+            f"Cannot read {path}: {error.strerror}. `oculomics init FOLDER` writes this file."
+        ) from None
+    except yaml.YAMLError as error:
+        raise BadInputError(f"{path} is not valid YAML: {error}") from None
+    except ValidationError as error:
+        faults = [
+            f"  {'.'.join(map(str, fault['loc'])) or 'the file'}: "
+            + (
+                "no such setting; check its spelling"
+                if fault["type"] in ("extra_forbidden", "unexpected_keyword_argument")
+                else fault["msg"]
+            )
+            for fault in error.errors()
+        ]
+        raise BadInputError("\n".join([f"Correct these in {path}:", *faults])) from None
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_list(self, data: Any) -> yaml.SequenceNode:
+        flat = not any(isinstance(item, dict) for item in data)
+        return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=flat)
+
+
+_Dumper.add_representer(list, _Dumper.represent_list)
+
+
+def to_yaml(document: Document) -> str:
+    """Every setting spelled out, defaults included, so that the file is a full record."""
+    return yaml.dump(document.model_dump(mode="json"), Dumper=_Dumper, sort_keys=False, width=100)
+
+
+def to_name(text: str) -> str:
+    """The nearest valid `Name`."""
+    return re.sub(r"[^A-Za-z0-9._-]+", "-", text).strip("._-")[:80] or "release"

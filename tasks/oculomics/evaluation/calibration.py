@@ -1,0 +1,31 @@
+"""Whether predicted probabilities can be taken at face value."""
+
+import numpy as np
+import pandas as pd
+
+from oculomics.evaluation.estimate import Estimate
+
+MAX_BINS = 10
+MIN_BIN = 20
+
+
+def brier(probability: np.ndarray, is_case: np.ndarray) -> Estimate:
+    """The mean squared error."""
+    errors = np.square(probability - is_case)
+    value, low, high = Estimate.normal(errors.mean(), errors.std(ddof=1) / np.sqrt(len(errors)))
+    return Estimate(value, max(low, 0), min(high, 1))
+
+
+def observed_to_expected(probability: np.ndarray, is_case: np.ndarray) -> Estimate:
+    """Cases seen over cases predicted. The interval is symmetric on the log scale."""
+    error = np.sqrt((1 - is_case.mean()) / is_case.sum())
+    return Estimate(*np.exp(Estimate.normal(np.log(is_case.sum() / probability.sum()), error)))
+
+
+def calibration_bins(probability: np.ndarray, is_case: np.ndarray) -> pd.DataFrame:
+    """Mean `predicted` and `observed` risk in bins of about equal size. Ties share a bin."""
+    bins = int(np.clip(len(probability) // MIN_BIN, 1, MAX_BINS))
+    people = pd.DataFrame({"predicted": probability, "observed": is_case.astype(float)})
+    number = ((people["predicted"].rank(method="min") - 1) * bins // len(people)).astype(int)
+    grouped = people.groupby(number.rename("bin"))
+    return grouped.mean().assign(n=grouped.size()).reset_index()

@@ -1,0 +1,1 @@
+"""Genotype QC, association, LD, LDpred and scoring."""

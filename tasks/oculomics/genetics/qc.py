@@ -1,0 +1,124 @@
+"""Importing a chromosome with variant QC, and the pruned panel that kinship and ancestry use."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pgenlib
+
+from oculomics.errors import BadInputError
+from oculomics.genetics.genotypes import Genotypes, read_plink_table
+from oculomics.genetics.options import VariantQc
+from oculomics.genetics.plink2 import Source, plink2, scratch
+
+MIN_OVERLAP = 0.1
+PANEL_VARIANTS = 100_000
+
+
+@dataclass(frozen=True)
+class Imported:
+    """What QC found on one chromosome."""
+
+    calls: pd.DataFrame
+    """`participant_id`, and how many of the kept `variants` are `missing` for them."""
+    independent: list[int]
+    """Indices of the variants that survive LD pruning."""
+
+
+def import_chromosome(
+    source: Source, chromosome: int, participant_ids: pd.Series, qc: VariantQc, out: Path
+) -> Imported:
+    """Write `out.pgen` with the listed people's biallelic variants that pass QC.
+
+    Everyone else, such as a withdrawn person's negative id, is masked by id. Variants are renamed
+    `chromosome:position:ref:alt`, and one that then appears twice is dropped.
+    """
+    doing = f"importing chromosome {chromosome} of {source.path.name}"
+    with scratch(out.parent) as folder:
+        name = source.path.name
+        if source.format in ("bgen", "vcf"):
+            flags = [*source.flags(), "--chr", chromosome, "--make-pgen"]
+            plink2(*flags, out=folder / "raw", doing=doing)
+            source = Source("pgen", folder / "raw.pgen")
+        samples = source.path.with_suffix(".fam" if source.format == "bed" else ".psam")
+        _write_keep(read_plink_table(samples), participant_ids, name, folder / "keep")
+        plink2(
+            *source.flags(),
+            *("--chr", chromosome, "--keep", folder / "keep", "--nonfounders"),
+            *("--min-alleles", 2, "--max-alleles", 2, "--set-all-var-ids", "@:#:$r:$a"),
+            *("--new-id-max-allele-len", 1000, "truncate", "--rm-dup", "exclude-all"),
+            *("--maf", qc.min_maf, "--geno", 1 - qc.min_call_rate, "dosage"),
+            *("--hwe", qc.min_hwe_p, "keep-fewhet", "--mach-r2-filter", qc.min_imputation_r2, 2),
+            *("--make-pgen", "erase-phase", "pvar-cols=", "psam-cols=", "--sort-vars"),
+            out=folder / "kept",
+            doing=doing,
+        )
+        plink2(
+            *("--pfile", folder / "kept", "--indep-pairwise", 200, 50, 0.2, "--bad-ld"),
+            *("--missing", "sample-only", "scols=nmissdosage,nobs"),
+            out=folder / "checks",
+            doing=doing,
+        )
+        for suffix in (".pgen", ".pvar", ".psam"):
+            (folder / f"kept{suffix}").rename(f"{out}{suffix}")
+        calls = read_plink_table(folder / "checks.smiss")
+        pruned = (folder / "checks.prune.in").read_text().split()
+    calls.columns = pd.Index(["participant_id", "missing", "variants"])
+    return Imported(
+        calls.astype({"missing": "int64", "variants": "int64"}),
+        np.flatnonzero(Genotypes(out).variants["variant_id"].isin(pruned)).tolist(),
+    )
+
+
+def _write_keep(samples: pd.DataFrame, participant_ids: pd.Series, name: str, path: Path) -> None:
+    kept = samples[samples["IID"].isin(participant_ids)]
+    if len(kept) < max(1, MIN_OVERLAP * min(len(samples), len(participant_ids))):
+        raise BadInputError(
+            f"Only {len(kept):,} of the {len(samples):,} sample ids in {name} are in the "
+            "participant table. Use files from the same project, with ids written alike. "
+            "A BGEN file may need its .sample."
+        )
+    if len(repeated := kept["IID"][kept["IID"].duplicated()]):
+        raise BadInputError(
+            f"{name} has {len(repeated):,} duplicate ids. Keep one sample for each person.",
+            details="\n".join(repeated),
+        )
+    ids = kept[[column for column in ("FID", "IID", "SID") if column in kept]]
+    ids.rename(columns={ids.columns[0]: f"#{ids.columns[0]}"}).to_csv(path, sep="\t", index=False)
+
+
+def call_rates(calls: Sequence[pd.DataFrame]) -> pd.Series:
+    """The call rate of each person who is on every chromosome."""
+    by_person = pd.concat(calls).groupby("participant_id")
+    totals = by_person.sum()[by_person.size() == len(calls)]
+    return 1 - totals["missing"] / totals["variants"]
+
+
+def write_panel(
+    chromosomes: Sequence[tuple[Path, list[int]]], participant_ids: pd.Series, out: Path
+) -> None:
+    """Gather each chromosome's independent variants, evenly thinned, into one fileset."""
+    stride = -(-sum(len(indices) for _, indices in chromosomes) // PANEL_VARIANTS)
+    chosen = [(prefix, np.array(indices[::stride])) for prefix, indices in chromosomes]
+    count = sum(len(indices) for _, indices in chosen)
+    variants = []
+    with pgenlib.PgenWriter(
+        bytes(Path(f"{out}.pgen")), len(participant_ids), variant_ct=count, nonref_flags=True
+    ) as writer:
+        for prefix, indices in chosen:
+            genotypes = Genotypes(prefix, participant_ids)
+            variants.append(genotypes.variants.iloc[indices])
+            for start in range(0, len(indices), 256):
+                writer.append_biallelic_batch(genotypes.hard_calls(indices[start : start + 256]))
+    names = {"chromosome": "#CHROM", "position": "POS", "variant_id": "ID"}
+    names |= {"other_allele": "REF", "effect_allele": "ALT"}
+    table = pd.concat(variants)[list(names)].rename(columns=names)
+    table.to_csv(f"{out}.pvar", sep="\t", index=False)
+    write_ids(participant_ids, Path(f"{out}.psam"))
+
+
+def write_ids(participant_ids: pd.Series, path: Path) -> None:
+    """A list of people that plink2 reads as a `.psam` or with `--keep`."""
+    path.write_text("\n".join(["#IID", *participant_ids, ""]), encoding="utf-8")

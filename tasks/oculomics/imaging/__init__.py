@@ -1,0 +1,1 @@
+"""Decoding scans, and the networks trained on them."""

@@ -1,0 +1,76 @@
+"""What a study may set about its images and networks."""
+
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from annotated_types import Ge, Gt, Interval
+
+Positive = Annotated[int, Gt(0)]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How a scan becomes an array. Scans decoded under one recipe are shared between studies."""
+
+    size_px: Annotated[int, Interval(ge=32, le=1024)] = 224
+    """Width and height after resizing."""
+    colour: bool = False
+    """Three channels rather than one."""
+    slices: Positive = 1
+    """Images in each scan. A scan with any other number is set aside."""
+    max_slices: Positive = 128
+    """At most this many, evenly spaced, are kept."""
+
+    @property
+    def positions(self) -> list[int]:
+        """The slices that are kept, counted from 0."""
+        kept = min(self.slices, self.max_slices)
+        return [(2 * index + 1) * self.slices // (2 * kept) for index in range(kept)]
+
+    @property
+    def shape(self) -> tuple[int, int, int, int]:
+        """Slices, height, width and channels of a decoded scan."""
+        return len(self.positions), self.size_px, self.size_px, 3 if self.colour else 1
+
+
+@dataclass(frozen=True)
+class Network:
+    """A timm backbone, with a head that is told each slice's position."""
+
+    architecture: str = "convnext_atto.d2_in1k"
+    """A timm model name."""
+    weights: str = "hub"
+    """`hub` downloads pretrained weights, `random` uses none, and anything else is a folder,
+    relative to the study file, that holds `model.safetensors`."""
+    overrides: dict[str, int | float | tuple[int, ...]] = field(default_factory=dict)
+    """Further arguments to `timm.create_model`."""
+    dropout: Annotated[float, Interval(ge=0, lt=1)] = 0.4
+    """Before the final linear layer."""
+
+
+@dataclass(frozen=True)
+class Training:
+    """AdamW on the focal loss, with a plateau schedule and early stopping."""
+
+    epochs: Positive = 50
+    """At most."""
+    slices_per_scan: Positive = 8
+    """Slices drawn from each scan in an epoch."""
+    batch_size: Positive = 512
+    """Images in a batch. A small cohort gets smaller batches, so that an epoch has 16 steps."""
+    learning_rate: Annotated[float, Gt(0)] = 1e-4
+    """At the start."""
+    weight_decay: Annotated[float, Ge(0)] = 1e-4
+    """AdamW's decoupled decay."""
+    case_weight: Annotated[float, Gt(0)] = 3.0
+    """A case's loss counts this many times a control's."""
+    focal_gamma: Annotated[float, Ge(0)] = 2.0
+    """0 gives plain cross-entropy."""
+    plateau_epochs: Positive = 3
+    """The learning rate falls tenfold after this many epochs without a better validation loss."""
+    patience_epochs: Positive = 5
+    """Training stops after this many, and keeps the best epoch's weights."""
+    rotation_degrees: Annotated[float, Interval(ge=0, le=180)] = 20.0
+    """Largest random rotation."""
+    shift: Annotated[float, Interval(ge=0, le=0.5)] = 0.1
+    """Largest random shift, as a share of the image."""

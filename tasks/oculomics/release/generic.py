@@ -1,0 +1,119 @@
+"""Any cohort's `participants.csv` and `images.csv`."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+from oculomics.errors import BadInputError
+from oculomics.release.manifest import Release
+from oculomics.release.problems import Problem, refusal
+from oculomics.release.request import Request
+from oculomics.release.sheet import TRUTHS, Sheet
+from oculomics.release.tables import Reading
+from oculomics.release.tabular import require_header
+
+ID = "participant_id"
+RECOGNISED = ("family_id", "age", "sex", "ancestry", "batch", "biobank_prs")
+SEXES = dict.fromkeys(("f", "female", "woman"), "female") | dict.fromkeys(
+    ("m", "male", "man"), "male"
+)
+EYES = dict.fromkeys(("l", "left", "os", "le"), "left") | dict.fromkeys(
+    ("r", "right", "od", "re"), "right"
+)
+
+
+def open_sheet(path: Path, wanted: Callable[[str], object], problems: list[Problem]) -> Sheet:
+    """A table keyed by `participant_id`."""
+    return Sheet(require_header(path, ID.__eq__, ID), wanted, problems)
+
+
+def read(
+    release: Release, request: Request, withdrawn: set[str], problems: list[Problem]
+) -> Reading:
+    """The participants, their measures and their scans."""
+    if request.outcome_column is None and request.coded_fields:
+        raise BadInputError(
+            "The study's outcome uses UK Biobank fields, and this release has none. "
+            "Set `outcome.column` instead."
+        )
+    asked = [*filter(None, [request.outcome_column]), *request.covariates, *request.idps]
+    wanted = {*asked, *RECOGNISED}.__contains__
+    sheet, *others = (open_sheet(release.folder / n, wanted, problems) for n in release.tables)
+    reading = Reading(withdrawn=sheet.drop(withdrawn))
+    for other in others:
+        other.drop(withdrawn)
+        sheet.join(other)
+    _require(sheet, asked, "Add it, or remove it from the study file.")
+
+    numeric = {"age", "biobank_prs", *(n for n, k in request.covariates.items() if k == "number")}
+    people = {ID: sheet.ids}
+    for name in {*RECOGNISED, *request.covariates} & {*sheet.columns}:
+        reading.places["participants", name] = sheet.place(name)
+        if name == "sex":
+            people[name] = _sexes(sheet)
+        elif name in numeric:
+            people[name] = sheet.numbers(name)
+        else:
+            people[name] = sheet.text(name) if name == "family_id" else sheet.text(name).str.lower()
+    if "family_id" in people:
+        # Pedigree files write 0 for "no family".
+        people["family_id"] = people["family_id"].mask(people["family_id"] == "0")
+    if request.outcome_column:
+        remedy = "Write 1 for a case and 0 for a control (or yes and no), or leave it blank."
+        people["is_case"] = sheet.choices(request.outcome_column, TRUTHS, remedy)
+    reading.places["participants", ID] = sheet.id_place
+    reading.tables["participants"] = pd.DataFrame(people)
+    if request.idps:
+        measures = {name: sheet.numbers(name) for name in request.idps}
+        reading.tables["measures"] = pd.DataFrame({ID: sheet.ids, "visit": 0} | measures)
+    if request.modality and release.image_table:
+        reading.tables["scans"] = _scans(release, request.modality, withdrawn, sheet, reading)
+    return reading
+
+
+def list_scans(release: Release, problems: list[Problem]) -> tuple[Sheet, pd.DataFrame]:
+    """The image table, with each row's modality and file."""
+    columns = ("file", "modality", "eye", "date", "quality")
+    sheet = open_sheet(release.folder / str(release.image_table), columns.__contains__, problems)
+    _require(sheet, ["file", "modality"], "Add it.")
+    files = sheet.text("file").str.replace("\\", "/", regex=False)
+    modality = sheet.text("modality").str.lower()
+    return sheet, pd.DataFrame({ID: sheet.ids, "modality": modality, "file": files})
+
+
+def _scans(
+    release: Release, modality: str, withdrawn: set[str], people: Sheet, reading: Reading
+) -> pd.DataFrame:
+    sheet, scans = list_scans(release, people.problems)
+    used = ~scans[ID].isin(withdrawn) & ((scans["modality"] == modality) | scans["modality"].isna())
+    if "eye" in sheet.columns:
+        scans["eye"] = sheet.choices("eye", EYES, "Write left or right, or leave it blank.")
+    if "quality" in sheet.columns:
+        scans["quality"] = sheet.numbers("quality")
+    scans["visit"] = 0
+    if "date" in sheet.columns:
+        scans["date"] = sheet.dates("date")
+        rank = scans["date"].where(used).groupby(scans[ID]).rank(method="dense")
+        scans["visit"] = rank.fillna(1) - 1
+    absent = scans["file"].map(lambda file: not (release.folder / str(file)).is_file())
+    remedy = "Give each file's path from the release's folder, or remove the row."
+    sheet.complain("file", used & absent & scans["file"].notna(), "a missing file", remedy)
+    remedy = "Write ids alike in both tables; a spreadsheet may have dropped leading zeros."
+    strangers = used & scans[ID].notna() & ~scans[ID].isin(people.ids)
+    sheet.complain("file", strangers, f"a participant_id that {people.name} lacks", remedy)
+    reading.places |= {("scans", name): sheet.place(name) for name in sheet.columns}
+    reading.places["scans", ID] = sheet.id_place
+    return scans[used].drop_duplicates([ID, "file"])
+
+
+def _sexes(sheet: Sheet) -> pd.Series:
+    codes = set(sheet.text("sex").dropna())
+    # UK Biobank writes 0 and 1, and pedigree files 2 and 1. Both mean male by 1.
+    numbered = {"1": "male", "2" if "2" in codes else "0": "female"}
+    return sheet.choices("sex", SEXES | numbered, "Write female or male, or leave it blank.")
+
+
+def _require(sheet: Sheet, columns: list[str], remedy: str) -> None:
+    if absent := [name for name in columns if name not in sheet.columns]:
+        raise refusal([Problem(sheet.name, f"no column {name}", remedy) for name in absent])

@@ -1,0 +1,59 @@
+"""A report as data, and its rendering as one HTML file that needs no network."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A chart, as a data URL."""
+
+    source: str
+    caption: str
+    wide: bool = False
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table of text. The first `labels` columns are words, and the rest are figures."""
+
+    caption: str
+    header: list[str]
+    rows: list[list[str]]
+    labels: int = 1
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading, a few sentences, and what they introduce."""
+
+    title: str
+    text: str
+    figures: list[Figure] = field(default_factory=list)
+    grids: list[Grid] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Page:
+    """Every report opens with what was found and what to be wary of."""
+
+    title: str
+    findings: list[str]
+    warnings: list[str]
+    sections: list[Section]
+
+
+def render(page: Page, *, study: str, release_id: str, simulated: bool) -> str:
+    """All text is escaped, since labels and column names come from users."""
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    template = environment.get_template("page.html")
+    return template.render(page=page, study=study, release_id=release_id, simulated=simulated)

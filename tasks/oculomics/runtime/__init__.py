@@ -1,0 +1,1 @@
+"""Plans, keys, the store, and running steps."""

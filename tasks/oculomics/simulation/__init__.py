@@ -1,0 +1,1 @@
+"""Made-up releases with known truth."""

@@ -1,0 +1,107 @@
+"""OCT volumes and fundus photographs, drawn from a person's retina."""
+
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from scipy.special import expit
+
+from oculomics.release.ukb.fields import IMAGE_FIELDS
+from oculomics.simulation.biology import LAYERS_UM, cup_to_disc, thickness_um
+
+FOLDER = "Bulk/Retinal Optical Coherence Tomography"
+DEPTH_UM = 560
+BRIGHTNESS = np.array([205, 125, 60, 100, 45, 150, 220, 55], np.float32)
+"""Of each layer, and then of the choroid."""
+BACKGROUND = 12
+
+Person = Mapping[Any, Any]
+
+
+def write_pictures(
+    root: Path, person: Person, slices: int, width: int, rng: np.random.Generator
+) -> None:
+    """Both eyes' files, under UK Biobank's names. Right eyes mirror left ones."""
+    who = person["participant_id"]
+    for field, (modality, eye) in IMAGE_FIELDS.items():
+        title = "Slices" if modality == "oct" else "Fundus"
+        folder = root / FOLDER / f"{title} ({eye})" / who[:2]
+        folder.mkdir(parents=True, exist_ok=True)
+        stem = f"{who}_{field}_{person['scan_visit']}_0"
+        flip = slice(None, None, -1 if eye == "right" else 1)
+        if modality == "fundus":
+            (folder / f"{stem}.png").write_bytes(
+                _png(draw_fundus(person, 3 * width // 2, rng)[:, flip])
+            )
+            continue
+        volume = draw_volume(person, person[f"quality_{eye}"], slices, width, rng)
+        serial = rng.integers(10_000, 100_000)
+        with zipfile.ZipFile(folder / f"{stem}.zip", "w") as archive:
+            for index, image in enumerate(volume):
+                archive.writestr(
+                    zipfile.ZipInfo(f"image{serial}_{index}.png"), _png(image[:, flip])
+                )
+
+
+def draw_volume(
+    person: Person, quality: float, slices: int, width: int, rng: np.random.Generator
+) -> np.ndarray:
+    """`slices x height x width`, in the scanner's proportions of 650 by 512."""
+    height = round(width * 650 / 512)
+    x = np.linspace(-1, 1, width, dtype=np.float32)
+    y = ((np.arange(slices, dtype=np.float32) + 0.5) / slices * 2 - 1)[:, None]
+    pit = 1 - 0.75 * np.exp(-(x**2 + y**2) / 0.04)
+    boundary = rng.uniform(0.1, 0.24) + rng.normal(0, 0.03) * x + 0.04 * x**2 + 0.01 * y
+    boundary = (boundary + 0.15 * (1 - pit)).astype(np.float32) * height
+    depth = np.arange(1, height + 1, dtype=np.float32)[:, None]
+    # Brightness varies by scan and by layer, so that it does not give thickness away.
+    levels = BRIGHTNESS * rng.uniform(0.7, 1.1) * rng.uniform(0.85, 1.15, len(BRIGHTNESS))
+    volume = np.full((slices, height, width), BACKGROUND, np.float32)
+    steps = np.diff(levels, prepend=BACKGROUND)
+    for number, (layer, step) in enumerate(zip([*LAYERS_UM, None], steps, strict=True)):
+        volume += float(step) * np.clip(depth - boundary[:, None], 0, 1)
+        if layer == "inl_elm":
+            # A bright focus beside a dark one, which leaves both thickness and the mean untouched.
+            centre, strength = rng.uniform(-0.6, 0.6), float(expit(1.5 * person["lesion"] - 0.5))
+            along = (np.sin((x - centre) * 16) * np.exp(-((x - centre) ** 2) / 0.08)).astype(
+                np.float32
+            )
+            down = np.exp(-np.square((depth - boundary[:, None]) / (0.05 * height) - 1.4))
+            volume += 130 * strength * (0.8 + 0.3 * y[:, None]) * along * down
+        if layer:
+            thickness = float(thickness_um(layer, person[layer] + rng.normal(0, 0.2)))
+            boundary += thickness / DEPTH_UM * height * (pit if number < 3 else 1)
+    volume += (600 / max(quality, 10)) * rng.standard_normal(volume.shape, dtype=np.float32)
+    return volume.clip(0, 255).astype(np.uint8)
+
+
+def draw_fundus(person: Person, size: int, rng: np.random.Generator) -> np.ndarray:
+    """`size x size x 3`, blue first: the disc with its cup and atrophy, the macula and vessels."""
+    y, x = np.mgrid[-1 : 1 : size * 1j, -1 : 1 : size * 1j].astype(np.float32)
+    disc_x, disc_y = rng.normal((-0.4, 0), 0.04)
+    radius = np.hypot(x - disc_x, y - disc_y) / (0.22 * np.exp(0.08 * person["disc"]))
+    image = np.empty((size, size, 3), np.float32)
+    image[:] = np.array([35, 80, 175]) * rng.uniform(0.8, 1.2, 3)
+
+    def paint(colour: tuple[int, int, int], cover: np.ndarray) -> None:
+        image[:] += (np.array(colour, np.float32) - image) * cover[..., None]
+
+    paint((150, 170, 200), 0.25 * expit(person["rnfl"]) * np.exp(-radius / 3))
+    paint((20, 40, 110), 0.6 * np.exp(-((x - 0.25) ** 2 + y**2) / 0.03))
+    paint((90, 110, 110), expit(1.5 * person["atrophy"]) * expit((1.45 - radius) * 15))
+    paint((90, 160, 240), expit((1 - radius) * 15))
+    paint((205, 240, 255), expit((cup_to_disc(person["cup"]) - radius) * 15))
+    for bend in np.array([-1.0, -0.45, 0.45, 1.0]) * rng.uniform(0.85, 1.15, 4):
+        arcade = y - disc_y - 0.6 * bend * np.sqrt(np.abs(x - disc_x))
+        paint((25, 35, 120), 0.7 * np.exp(-(arcade**2) / 0.0004))
+    image *= rng.uniform(0.75, 1.05)
+    image += 4 * rng.standard_normal(image.shape, dtype=np.float32)
+    image[np.hypot(x, y) > 0.98] = 0
+    return image.clip(0, 255).astype(np.uint8)
+
+
+def _png(image: np.ndarray) -> bytes:
+    return cv2.imencode(".png", image)[1].tobytes()

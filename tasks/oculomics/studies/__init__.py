@@ -1,0 +1,1 @@
+"""Each study's settings, steps and plan."""

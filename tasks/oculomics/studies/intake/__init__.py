@@ -1,0 +1,1 @@
+"""What every study starts with: validation, genotype QC, scans, the cohort and its split."""

@@ -1,0 +1,127 @@
+"""The nodes that every study begins with."""
+
+from dataclasses import dataclass
+
+from oculomics.runtime.plan import Node, Plan, Ref
+from oculomics.studies.intake.settings import CohortStudy, Genotyping
+from oculomics.studies.intake.steps import cohort, genotypes, release, scans
+
+
+@dataclass(frozen=True)
+class Intake:
+    """What a study builds on. An absent modality leaves its fields empty."""
+
+    release: Node
+    cases: Node
+    scans: Node | None
+    genotypes: dict[str, Ref]
+    """By chromosome."""
+    cohort: Node
+    split: Node
+    components: Ref | None
+
+
+def add_validation(plan: Plan, study: CohortStudy) -> tuple[Node, Node]:
+    """Read and check the release, and find its cases."""
+    with plan.group("release"):
+        tables = plan.add(
+            release.validate_release,
+            release=release.ReleaseTables(study.request),
+            request=study.request,
+        )
+        cases = plan.add(
+            release.find_cases,
+            participants=tables["participants"],
+            records=tables["records"],
+            criteria=study.outcome.criteria,
+        )
+    return tables, cases
+
+
+def add_intake(plan: Plan, study: CohortStudy) -> Intake:
+    """Validate, run quality control on each modality, define the cohort and split it."""
+    tables, cases = add_validation(plan, study)
+    imported: dict[str, Ref] = {}
+    samples = relatives = decoded = components = None
+    if study.genetics:
+        imported, samples, relatives = _add_genotypes(plan, study.genetics, tables)
+    if study.imaging:
+        with plan.group("scans"):
+            decoded = plan.add(
+                scans.decode_scans,
+                listed=tables["scans"],
+                folder=scans.ReleaseFolder(),
+                cache=scans.DecodedScans(study.imaging.recipe),
+                quality_above=study.quality_above,
+                max_set_aside=study.imaging.max_set_aside,
+            )
+    with plan.group("cohort"):
+        defined = plan.add(
+            cohort.define_cohort,
+            participants=tables["participants"],
+            cases=cases["cases"],
+            evidence=cases["evidence"],
+            measures=tables["measures"],
+            listed_scans=tables["scans"],
+            scans=decoded and decoded["scans"],
+            call_rates=samples and samples["call_rates"],
+            release_notes=tables["notes"],
+            rules=cohort.Rules(
+                ancestries=study.ancestries,
+                idps=study.idps,
+                quality_above=study.quality_above,
+                min_call_rate=study.genetics and study.genetics.min_call_rate,
+            ),
+        )
+        split = plan.add(
+            cohort.assign_split,
+            people=defined["people"],
+            stages=defined["stages"],
+            kinship=tables["kinship"],
+            inferred_kinship=relatives and relatives["kinship"],
+            scans=decoded and decoded["scans"],
+            ledger=cohort.Ledger(),
+            has_imaged=study.has_imaged,
+            seed=study.seed,
+        )
+        if study.genetics and samples:
+            components = plan.add(
+                genotypes.compute_components,
+                panel=samples["panel"],
+                split=split["split"],
+                options=study.genetics.components,
+                seed=study.seed,
+            )["components"]
+    return Intake(tables, cases, decoded, imported, defined, split, components)
+
+
+def _add_genotypes(
+    plan: Plan, genetics: Genotyping, tables: Node
+) -> tuple[dict[str, Ref], Node, Node]:
+    with plan.group("genotypes"):
+        imported = {
+            str(chromosome): plan.add(
+                genotypes.import_genotypes,
+                at=f"chr{chromosome}",
+                files=genotypes.GenotypeFiles(chromosome),
+                roster=tables["roster"],
+                chromosome=chromosome,
+                qc=genetics.variants,
+            )
+            for chromosome in genetics.chromosomes
+        }
+        kept, calls, independent = (
+            {chromosome: node[output] for chromosome, node in imported.items()}
+            for output in ("genotypes", "calls", "independent")
+        )
+        samples = plan.add(
+            genotypes.check_samples,
+            genotypes=kept,
+            calls=calls,
+            independent=independent,
+            min_call_rate=genetics.min_call_rate,
+        )
+        relatives = plan.add(
+            genotypes.infer_kinship, panel=samples["panel"], supplied=tables["has_kinship"]
+        )
+    return kept, samples, relatives

@@ -1,0 +1,1 @@
+"""Steps import methods late, because a scheduler builds plans without them."""

@@ -1,0 +1,167 @@
+"""Defining the cohort, and splitting it by the ledger."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from oculomics.errors import BadInputError
+from oculomics.files import written_aside
+from oculomics.release.manifest import read_release
+from oculomics.runtime.artifacts import AggregateOut, In, Out, Record, Table
+from oculomics.runtime.step import Source, step
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The study's settings that decide who is in the cohort."""
+
+    ancestries: tuple[str, ...]
+    idps: tuple[str, ...]
+    quality_above: float | None
+    min_call_rate: float | None
+
+
+class Ledger(Source):
+    """Every assignment made in a cohort. Each batch of newcomers is one file, never rewritten."""
+
+    updated_by_step = True
+
+    def folder(self) -> Path:
+        """The cohort's folder."""
+        return self.run.workspace.ledgers / read_release(self.run.release_file).cohort
+
+    def batches(self) -> list[Path]:
+        """Oldest first."""
+        return sorted(self.folder().glob("[0-9]*.parquet"))
+
+    def fingerprint(self) -> object:
+        """The content of every batch."""
+        return self.run.workspace.digests.of_files(self.batches())
+
+
+@step(image="analysis")
+def define_cohort(
+    participants: In[Table],
+    cases: In[Table],
+    evidence: In[Table],
+    measures: In[Table],
+    listed_scans: In[Table],
+    scans: In[Table] | None,
+    call_rates: In[Table] | None,
+    release_notes: In[Record],
+    people: Out[Table],
+    idps: Out[Table],
+    stages: AggregateOut[Record],
+    *,
+    rules: Rules,
+) -> None:
+    """Apply the exclusions in turn, and find who is imaged and when each case was diagnosed."""
+    from oculomics.cohort import exclusions
+    from oculomics.cohort.outcome import time_cases
+
+    everyone = participants.read().drop(columns="is_case").merge(cases.read())
+    everyone = everyone.set_index("participant_id")
+    rates = call_rates and call_rates.read().set_index("participant_id")["call_rate"]
+    eligible, entry = exclusions.apply_in_turn(
+        everyone["is_case"],
+        exclusions.entry_rules(everyone, rules.ancestries, rates, rules.min_call_rate),
+    )
+    withdrawn = release_notes.read()["withdrawn"]
+    first = {"stage": "in the release", "n": len(everyone) + withdrawn}
+    stages.write([first | {"n_cases": None if withdrawn else entry[0]["n_cases"]}, *entry])
+
+    listed = listed_scans.read()
+    usable = scans.read() if scans else listed.iloc[:0]
+    visit = usable.groupby("participant_id")[["visit", "date"]].first()
+    chosen = exclusions.select_measures(
+        measures.read(), list(rules.idps), rules.quality_above, visit["visit"]
+    )
+    good = exclusions.select_scans(listed, rules.quality_above)
+    having = [listed, good, usable] if scans else [chosen] * 3
+    index_date = visit["date"].reindex(everyone.index).fillna(everyone["visit_date"])
+    table = everyone[["family_id", "age", "sex", "ancestry"]].assign(
+        is_eligible=eligible,
+        is_case=everyone["is_case"] == 1,
+        timing=time_cases(evidence.read(), index_date),
+        imaging_stage=sum(everyone.index.isin(table["participant_id"]) for table in having),
+    )
+    people.write(table.reset_index())
+    idps.write(chosen)
+
+
+@step(image="analysis")
+def assign_split(
+    people: In[Table],
+    stages: In[Record],
+    kinship: In[Table],
+    inferred_kinship: In[Table] | None,
+    scans: In[Table] | None,
+    ledger: Ledger,
+    cohort: Out[Table],
+    split: Out[Table],
+    flow: AggregateOut[Table],
+    notes: AggregateOut[Record],
+    *,
+    has_imaged: bool,
+    seed: int,
+) -> None:
+    """Deal newcomers to the test set or a fold, keeping relatives and shared images together."""
+    import numpy as np
+    import pandas as pd
+
+    from oculomics.cohort import split as splitting
+    from oculomics.cohort.exclusions import IMAGING_STAGES, count_stage
+    from oculomics.cohort.folds import TEST
+
+    table = people.read()
+    pairs = pd.concat([pairs.read() for pairs in (kinship, inferred_kinship) if pairs])
+    shared = [(table, "family_id"), *([(scans.read(), "pixels")] if scans else [])]
+    table["group"] = splitting.find_groups(table["participant_id"], pairs, shared)
+    is_imaged = table["imaging_stage"] == len(IMAGING_STAGES)
+    table["population"] = np.where(is_imaged, "imaged", "not_imaged")
+    table["stratum"] = 4 * table["is_eligible"] + 2 * is_imaged + table["is_case"]
+    main = "imaged" if has_imaged else "not_imaged"
+
+    def kept() -> pd.DataFrame:
+        return table[table["is_eligible"] & table["fold"].notna()].astype({"fold": "int64"})
+
+    def shortage(population: str) -> str | None:
+        members = kept().query("population == @population")
+        return splitting.shortage(members["fold"], members["is_case"])
+
+    while True:
+        batches = ledger.batches()
+        rng = np.random.default_rng([seed, len(batches)])
+        added, table["fold"] = splitting.deal(table, [Table(b).read() for b in batches], rng)
+        if cause := shortage(main):
+            left = "; ".join(f"{row['n']:,} {row['stage']}" for row in stages.read())
+            raise BadInputError(
+                f"The cohort's {main} people include {cause}. Add participants, loosen the "
+                f"exclusions, or drop a modality that few people have. (People: {left}.)"
+            )
+        if added.empty:
+            break
+        # Whoever wins the race to write the next batch, it is read back and dealt around.
+        target = ledger.folder() / f"{len(batches) + 1:06d}.parquet"
+        with suppress(FileExistsError), written_aside(target, overwrite=False) as aside:
+            Table(aside).write(added)
+
+    members = kept()
+    rows = [*stages.read(), count_stage("in the cohort", members["is_case"])]
+    for reached, stage in enumerate(IMAGING_STAGES if has_imaged else (), 1):
+        rows.append(count_stage(stage, members["is_case"][members["imaging_stage"] >= reached]))
+    counts = pd.DataFrame(rows).astype({"n_cases": "Int64"})
+    flow.write(counts.assign(position=counts.index + 1))
+    warnings = []
+    if torn := int(table["is_eligible"].sum()) - len(members):
+        warnings.append(f"{torn:,} people were set aside, as new links tie them to another fold.")
+    if has_imaged and (members["population"] != main).any() and (cause := shortage("not_imaged")):
+        warnings.append(f"People without images have no scores, as they include {cause}.")
+    notes.write({"warnings": warnings})
+    members["split"] = np.where(members["fold"] == TEST, "test", "development")
+    described = ["population", "is_case", "timing", "age", "sex", "ancestry"]
+    cohort.write(members[["participant_id", "split", "fold", *described]])
+    # Without labels, so that a changed outcome leaves LD and ancestry cached.
+    split.write(
+        members[["participant_id", "fold"]].assign(is_unrelated=~members["group"].duplicated())
+    )

@@ -1,0 +1,89 @@
+"""Decoding each scan once, into a cache that every release and study shares."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from oculomics.errors import BadInputError
+from oculomics.imaging.options import Recipe
+from oculomics.release.manifest import read_release
+from oculomics.runtime.artifacts import AggregateOut, In, Out, Record, Table
+from oculomics.runtime.code import code_digest
+from oculomics.runtime.digests import digest_value
+from oculomics.runtime.step import Size, Source, step
+
+if TYPE_CHECKING:
+    from oculomics.imaging.cache import ScanCache
+
+
+class ReleaseFolder(Source):
+    """Where the scans' files are."""
+
+    def path(self) -> Path:
+        """The release's folder."""
+        return read_release(self.run.release_file).folder
+
+    def fingerprint(self) -> object:
+        """Nothing, because the validated table of scans holds each file's digest."""
+        return None
+
+
+@dataclass
+class DecodedScans(Source):
+    """The workspace's cache for one recipe."""
+
+    updated_by_step = True
+    recipe: Recipe
+
+    def folder(self) -> Path:
+        """A new recipe or decoder gets a new folder."""
+        name = digest_value([asdict(self.recipe), code_digest("oculomics.imaging.decode")])
+        return self.run.workspace.scans / name[:16]
+
+    def open(self) -> "ScanCache":
+        """The cache itself."""
+        from oculomics.imaging.cache import ScanCache
+
+        return ScanCache(self.folder(), self.recipe)
+
+    def fingerprint(self) -> object:
+        """Which cache this is, and whether someone has cleared it."""
+        return [self.folder().name, self.folder().exists()]
+
+
+@step(image="imaging", size=Size.LARGE)
+def decode_scans(
+    listed: In[Table],
+    folder: ReleaseFolder,
+    cache: DecodedScans,
+    scans: Out[Table],
+    set_aside: Out[Table],
+    thumbnails: Out[Table],
+    notes: AggregateOut[Record],
+    *,
+    quality_above: float | None,
+    max_set_aside: float,
+) -> None:
+    """Decode each person's good scans from one visit, setting aside those that cannot be used."""
+    from oculomics.cohort.exclusions import select_scans
+    from oculomics.imaging.ingest import ingest
+
+    chosen = select_scans(listed.read(), quality_above)
+    if chosen.empty:
+        raise BadInputError(
+            "No scan has a quality above `quality_above`. Lower it, or set it to null."
+        )
+    decoded, small = ingest(chosen, folder.path(), cache.open())
+    faulty = decoded.dropna(subset="fault")
+    causes = ", ".join(f"{n:,} {fault}" for fault, n in faulty["fault"].value_counts().items())
+    summary = f"{len(faulty):,} of {len(decoded):,} scans could not be used ({causes})."
+    if len(faulty) > max_set_aside * len(decoded) or len(faulty) == len(decoded):
+        raise BadInputError(
+            f"{summary} Restore the files, correct `imaging.recipe.slices`, or raise "
+            "`imaging.max_set_aside`.",
+            details=faulty[["file", "fault"]].to_csv(index=False),
+        )
+    scans.write(decoded.drop(index=faulty.index, columns=["file", "fault", "quality"]))
+    set_aside.write(faulty[["participant_id", "file", "fault"]])
+    thumbnails.write(small)
+    notes.write({"warnings": [summary] if len(faulty) else []})

@@ -1,0 +1,116 @@
+"""What a release offers a study, found by looking at it."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from oculomics.documents import read_document
+from oculomics.errors import BadInputError
+from oculomics.imaging.decode import count_slices
+from oculomics.release import generic
+from oculomics.release.manifest import Release
+from oculomics.release.reader import list_scans
+from oculomics.release.request import Kind, tidy
+from oculomics.release.sheet import TRUTHS, Sheet
+from oculomics.release.ukb import fields
+from oculomics.release.ukb.export import fields_in
+from oculomics.studies.intake.settings import RESERVED, Outcome
+
+GLAUCOMA = Path(__file__).parents[2] / "cohort" / "glaucoma.yaml"
+UKB_QUALITY_ABOVE = 45
+MAX_LEVELS = 50
+SAMPLED_SCANS = 25
+
+
+@dataclass
+class Survey:
+    """A release's outcome, predictors and modalities."""
+
+    outcome: Outcome
+    covariates: dict[str, Kind]
+    idps: tuple[str, ...] = ()
+    quality_above: float | None = None
+    chromosomes: tuple[int, ...] = ()
+    modality: str | None = None
+    scans: int = 0
+    slices: int = 1
+    notes: list[str] = field(default_factory=list)
+
+
+def survey(release: Release, outcome_column: str | None) -> Survey:
+    """OCT is preferred to photographs, and photographs to any map."""
+    if release.shape == "generic":
+        found = _generic(release, outcome_column)
+    elif outcome_column:
+        raise BadInputError("--outcome is for participants.csv. Edit `outcome` in the study file.")
+    else:
+        found = _ukb(release)
+    found.chromosomes = tuple(c for fileset in release.genotypes for c in fileset.chromosomes)
+    scans = list_scans(release).dropna()
+    if offered := ["oct", "fundus", *sorted(scans["modality"].unique())] if len(scans) else []:
+        found.modality = next(filter(set(scans["modality"]).__contains__, offered))
+        files = scans["file"][scans["modality"] == found.modality].sort_values()
+        sample = files.iloc[:: max(1, len(files) // SAMPLED_SCANS)]
+        counts = Counter(count_slices(release.folder / file) or 1 for file in sample)
+        found.scans, found.slices = len(files), counts.most_common(1)[0][0]
+        if found.modality != "oct":
+            # UK Biobank grades only its OCT scans.
+            found.quality_above = None
+    return found
+
+
+def _ukb(release: Release) -> Survey:
+    present = fields_in(release)
+    outcome = read_document(GLAUCOMA, Outcome)
+    covariates = {name: fields.TRAIT_FIELDS[name] for name in fields.COVARIATES}
+    routes = {f"{c.route} ({c.field})": c.field for c in outcome.criteria}
+    found = Survey(
+        outcome=outcome,
+        covariates={
+            name: "number" if name in fields.NUMBERS else "category"
+            for name, number in covariates.items()
+            if number in present
+        },
+        idps=tuple(name for name, number in fields.IDPS.items() if number in present),
+        quality_above=UKB_QUALITY_ABOVE if present >= {*fields.QUALITY.values()} else None,
+    )
+    for what, wanted in (("covariates", covariates), ("diagnosis routes", routes)):
+        if absent := [name for name, number in wanted.items() if number not in present]:
+            found.notes.append(f"Absent {what}: {', '.join(absent)}.")
+    return found
+
+
+def _generic(release: Release, outcome_column: str | None) -> Survey:
+    sheet = generic.open_sheet(release.folder / release.tables[0], bool, [])
+    column = tidy(outcome_column) if outcome_column else _outcome_column(sheet)
+    if column not in sheet.columns:
+        raise BadInputError(f"{sheet.name} has no column {column}. Name another with --outcome.")
+    found = Survey(Outcome(name="disease" if column == "is_case" else column, column=column), {})
+    for name in sheet.columns:
+        if name in {*RESERVED, column, "batch", "biobank_prs"}:
+            continue
+        text = sheet.text(name).dropna()
+        if name == "age" or (name not in ("sex", "ancestry") and sheet.looks_numeric(name)):
+            found.covariates[name] = "number"
+        elif 0 < text.nunique() <= min(MAX_LEVELS, max(2, len(text) / 2)):
+            found.covariates[name] = "category"
+        else:
+            found.notes.append(f"Column {name} is not a covariate: it is blank or free text.")
+    return found
+
+
+def _outcome_column(sheet: Sheet) -> str:
+    if "is_case" in sheet.columns:
+        return "is_case"
+    binary = [
+        name
+        for name in sheet.columns
+        if name not in generic.RECOGNISED
+        and set(sheet.text(name).dropna().str.lower().map(TRUTHS)) == {0, 1}
+    ]
+    if len(binary) != 1:
+        raise BadInputError(
+            f"{sheet.name} has no column is_case. Name the outcome with --outcome"
+            + (f"; it could be {' or '.join(binary)}." if binary else ", as a column of 0 and 1.")
+        )
+    return binary[0]

@@ -1,0 +1,1 @@
+"""Genetic, imaging and clinical predictors of a disease, fused."""

@@ -1,0 +1,34 @@
+"""Which predictors are modelled together, for whom."""
+
+from collections.abc import Collection
+
+BASELINES = ("age_sex", "thumbnail")
+EXTERNAL = "biobank_prs"
+RISK_SCORES = ("prs", "ids", EXTERNAL)
+"""Predictors that estimate risk themselves, so that more can never mean less."""
+
+FULL = {"imaged": "prs+ids+idps+covariates", "not_imaged": "prs+igs+covariates"}
+COMBINATIONS = {
+    "imaged": (
+        *("prs", "ids", "idps", "igs", "covariates"),
+        *("prs+ids", "prs+igs", "prs+igs+covariates", FULL["imaged"]),
+        *(EXTERNAL, *BASELINES),
+    ),
+    "not_imaged": ("prs", "igs", "covariates", "prs+igs", FULL["not_imaged"], EXTERNAL, "age_sex"),
+}
+
+
+def narrowed(features: str, available: Collection[str]) -> str:
+    """A combination without the predictors that the cohort lacks. It may be empty."""
+    return "+".join(name for name in features.split("+") if name in available)
+
+
+def combinations(population: str, available: Collection[str]) -> list[str]:
+    """The paper's combinations and the baselines, as far as the cohort allows."""
+    each = (narrowed(features, available) for features in COMBINATIONS[population])
+    return [features for features in dict.fromkeys(each) if features]
+
+
+def fullest(population: str, modelled: Collection[str]) -> str:
+    """The headline model among those fitted: the paper's full one, or else a baseline."""
+    return narrowed(FULL[population], modelled) or next(iter(modelled))

@@ -1,0 +1,213 @@
+"""The `risk` study's graph. A predictor is any table that `_predictors` returns."""
+
+from collections.abc import Mapping
+from typing import get_args
+
+from oculomics.fusion.options import Learner
+from oculomics.runtime.plan import Node, Plan, Ref
+from oculomics.runtime.step import Step
+from oculomics.studies.intake.plan import Intake, add_intake
+from oculomics.studies.intake.steps.publish import Destination, publish_results
+from oculomics.studies.intake.steps.scans import DecodedScans
+from oculomics.studies.risk.settings import Genetics, Imaging, RiskStudy
+from oculomics.studies.risk.steps import evaluation, fusion, genetics, imaging, report
+
+NETWORKS = 5
+
+
+def build_plan(study: RiskStudy) -> Plan:
+    """The graph depends on the study file alone, never on the data or the clock."""
+    plan = Plan()
+    intake = add_intake(plan, study)
+    predictors, details = _predictors(plan, study, intake)
+    cohort = intake.split["cohort"]
+    populations = ["imaged", "not_imaged"] if study.has_imaged else ["not_imaged"]
+    with plan.group("fusion"):
+        fused = {
+            f"{population}_{learner}": plan.add(
+                fusion.fuse,
+                at=f"{population}_{learner}",
+                cohort=cohort,
+                predictors=predictors,
+                population=population,
+                learner=learner,
+                options=study.fusion if learner == "xgboost" else None,
+                seed=study.seed,
+            )
+            for population in populations
+            for learner in get_args(Learner)
+        }
+    notes = [intake.release, intake.scans, intake.split]
+    with plan.group("results"):
+        models = plan.add(
+            evaluation.evaluate_models,
+            cohort=cohort,
+            scores=_each(fused, "scores"),
+            shares=_each(fused, "shap_shares"),
+            notes={node.id: node["notes"] for node in notes if node},
+        )
+        singles = plan.add(
+            evaluation.evaluate_predictors,
+            cohort=cohort,
+            predictors={
+                name: ref for name, ref in predictors.items() if name in evaluation.MEASURED
+            },
+            slices=details.pop("slices", None),
+            heritability=details.get("heritability"),
+        )
+        described = plan.add(
+            evaluation.describe_cohort,
+            cohort=cohort,
+            covariates=predictors["covariates"],
+            evidence=intake.cases["evidence"],
+        )
+        views = {
+            "reporting.cohort_flow": intake.split["flow"],
+            "reporting.cohort_splits": described["splits"],
+            "reporting.cohort_characteristics": described["characteristics"],
+            "reporting.predictor_metrics": singles["predictor_metrics"],
+            "restricted.cohort": described["members"],
+            "restricted.risk_scores": models["risk_scores"],
+        } | {f"reporting.{name}": models[name] for name in evaluation.MODEL_VIEWS}
+        aggregates = {
+            v.partition(".")[2]: r for v, r in views.items() if v.startswith("reporting.")
+        }
+        page = plan.add(
+            report.write_report,
+            tables=aggregates
+            | details
+            | {"roc": models["roc"], "prs_agreement": singles["prs_agreement"]},
+            release=report.ReleaseName(),
+            study=study.name,
+            outcome=study.outcome.name,
+            modality=study.imaging and study.imaging.modality,
+        )
+        plan.add(
+            publish_results,
+            tables=views,
+            report=page["report"],
+            destination=Destination(study.name),
+        )
+    return plan
+
+
+def _predictors(
+    plan: Plan, study: RiskStudy, intake: Intake
+) -> tuple[dict[str, Ref], dict[str, Ref]]:
+    """Each predictor's table by its name in `features`, and what the report shows of them."""
+    with plan.group("cohort"):
+        clinical = plan.add(
+            fusion.select_clinical,
+            participants=intake.release["participants"],
+            names=tuple(study.covariates),
+        )
+    predictors = {name: clinical[name] for name in ("covariates", "age_sex", "biobank_prs")}
+    details: dict[str, Ref] = {}
+    if study.idps:
+        predictors["idps"] = intake.cohort["idps"]
+    if study.genetics:
+        with plan.group("genetics"):
+            scores, choice, summary = _add_genetics(plan, study, study.genetics, intake)
+        predictors |= {"prs": scores["prs"]} | ({"igs": scores["igs"]} if study.idps else {})
+        details |= {"heritability": summary["heritability"], "ldpred": choice["chosen"]}
+        details |= {name: summary[name] for name in ("manhattan", "qq")}
+    if study.imaging and intake.scans:
+        with plan.group("imaging"):
+            ids = _add_imaging(
+                plan, study.imaging, intake.scans["scans"], intake.split["cohort"], study.seed
+            )
+        predictors |= {"ids": ids["ids"], "thumbnail": intake.scans["thumbnails"]}
+        details["slices"] = ids["slices"]
+    return predictors, details
+
+
+def _add_genetics(
+    plan: Plan, study: RiskStudy, options: Genetics, intake: Intake
+) -> tuple[Node, Node, Node]:
+    split = intake.split["split"]
+    traits = plan.add(
+        genetics.gather_traits,
+        cohort=intake.split["cohort"],
+        idps=intake.cohort["idps"],
+        participants=intake.release["participants"],
+        components=intake.components,
+    )["traits"]
+
+    def by_chromosome(step: Step, **arguments: object) -> dict[str, Node]:
+        """A node for each chromosome. A dict argument gives each one its own entry."""
+        with plan.group(step.name):
+            return {
+                name: plan.add(
+                    step,
+                    at=f"chr{name}",
+                    genotypes=genotypes,
+                    **{key: v[name] if isinstance(v, dict) else v for key, v in arguments.items()},
+                )
+                for name, genotypes in intake.genotypes.items()
+            }
+
+    sumstats = _each(by_chromosome(genetics.run_gwas, traits=traits), "sumstats")
+    reference = {"split": split, "components": intake.components, "options": options.ld}
+    ld = _each(by_chromosome(genetics.compute_ld, **reference, seed=study.seed), "ld")
+    summary = plan.add(
+        genetics.summarise_gwas,
+        sumstats=sumstats,
+        ld=ld,
+        genotypes=intake.genotypes,
+        idps=study.idps,
+    )
+    grids = by_chromosome(
+        genetics.fit_ldpred,
+        sumstats=sumstats,
+        ld=ld,
+        priors=summary["priors"],
+        split=split,
+        grid=options.ldpred,
+        seed=study.seed,
+    )
+    choice = plan.add(
+        genetics.choose_p, trials=_each(grids, "trials"), traits=traits, p=options.ldpred.p
+    )
+    parts = by_chromosome(
+        genetics.score_genotypes,
+        sumstats=sumstats,
+        candidates=_each(grids, "candidates"),
+        chosen=choice["chosen"],
+        split=split,
+    )
+    scores = plan.add(
+        genetics.total_scores, parts=_each(parts, "part"), split=split, idps=study.idps
+    )
+    return scores, choice, summary
+
+
+def _add_imaging(plan: Plan, options: Imaging, scans: Ref, cohort: Ref, seed: int) -> Node:
+    shared = {"cohort": cohort, "scans": scans, "cache": DecodedScans(options.recipe)}
+    networks = {
+        str(model): plan.add(
+            imaging.train_network,
+            at=f"fold{model}",
+            **shared,
+            pretrained=imaging.Pretrained(options.network.weights),
+            model=model,
+            network=options.network,
+            training=options.training,
+            seed=seed,
+        )
+        for model in range(NETWORKS)
+    }
+    logits = plan.add(
+        imaging.score_scans, **shared, weights=_each(networks, "weights"), network=options.network
+    )["logits"]
+    return plan.add(
+        fusion.aggregate_slices,
+        cohort=cohort,
+        logits=logits,
+        positions=tuple(options.recipe.positions),
+        options=options.aggregation,
+        seed=seed,
+    )
+
+
+def _each(nodes: Mapping[str, Node], output: str) -> dict[str, Ref]:
+    return {name: node[output] for name, node in nodes.items()}

@@ -1,0 +1,66 @@
+"""The report as a whole: what was found, what to be wary of, and the sections."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from oculomics.report.cohort import participants
+from oculomics.report.page import Page
+from oculomics.report.text import interval, p_value
+from oculomics.studies.risk.features import BASELINES, EXTERNAL, fullest
+from oculomics.studies.risk.report import predictors
+from oculomics.studies.risk.report.models import HEADLINE, models
+from oculomics.studies.risk.report.names import POPULATIONS, PREDICTORS, label
+
+
+def compose(tables: Mapping[str, pd.DataFrame], outcome: str, modality: str | None) -> Page:
+    """Arms that the cohort lacks are left out, and named."""
+    metrics = tables["model_metrics"]
+    populations = [name for name in POPULATIONS if name in set(metrics["population"])]
+    warnings = tables["warnings"]["message"].tolist()
+    if absent := [
+        words for name, words in PREDICTORS.items() if name not in set(metrics["features"])
+    ]:
+        warnings.append(
+            f"Absent, as the cohort or the study lacks their data: {', '.join(absent)}."
+        )
+    if "ldpred" in tables and (lost := (~tables["ldpred"]["is_usable"]).sum()):
+        warnings.append(f"LDpred diverged at every p for {lost} fold scores, which are set to 0.")
+    warnings.append(
+        "The test set comes from the same cohort, so other populations and devices may do worse. "
+        "Cross-validated figures are not nested, and can flatter."
+    )
+    findings = [line for population in populations for line in _findings(tables, population)]
+    if modality:
+        findings.append(f"The IDS comes from {'OCT' if modality == 'oct' else modality} images.")
+    sections = [
+        participants(tables),
+        *(models(tables, population) for population in populations),
+        predictors.genetics(tables) if "manhattan" in tables else None,
+        predictors.slices(tables),
+        predictors.measures(tables, "idps"),
+        predictors.measures(tables, "igs"),
+    ]
+    return Page(
+        f"Risk of {outcome}", findings, warnings, [section for section in sections if section]
+    )
+
+
+def _findings(tables: Mapping[str, pd.DataFrame], population: str) -> list[str]:
+    own = f"{HEADLINE} and population == '{population}'"
+    aucs = tables["model_metrics"].query(f"{own} and metric == 'auc'").set_index("features")
+    full = fullest(population, aucs.index.tolist())
+    text = f"{POPULATIONS[population]}: XGBoost on {label(full)} has a test AUC of {interval(aucs.loc[full])}."
+    singles = aucs[
+        [f != full and "+" not in f and f not in (*BASELINES, EXTERNAL) for f in aucs.index]
+    ]
+    if len(singles):
+        best = str(singles["value"].idxmax())
+        gains = tables["model_comparisons"].query(own).set_index(["features", "versus"])
+        text += (
+            f" The best single predictor, {label(best)}, has {singles['value'][best]:.3f} "
+            f"(DeLong p {p_value(gains['p_value'][full, best])})."
+        )
+    if baselines := [f"{label(b)} {aucs['value'][b]:.3f}" for b in BASELINES if b in aucs.index]:
+        text += f" Baselines: {', '.join(baselines)}."
+    return [text]

@@ -1,0 +1,35 @@
+"""The report. It is given aggregates alone, so it cannot show a participant."""
+
+from oculomics.release.manifest import read_release
+from oculomics.runtime.artifacts import AggregateOut, Folder, In, Table
+from oculomics.runtime.step import Source, step
+from oculomics.studies.intake.steps.publish import REPORT
+
+
+class ReleaseName(Source):
+    """What the release calls itself."""
+
+    def fingerprint(self) -> tuple[str, bool]:
+        """Its id, and whether it is simulated."""
+        release = read_release(self.run.release_file)
+        return release.release_id, release.simulated
+
+
+@step(image="analysis")
+def write_report(
+    tables: dict[str, In[Table]],
+    release: ReleaseName,
+    report: AggregateOut[Folder],
+    *,
+    study: str,
+    outcome: str,
+    modality: str | None,
+) -> None:
+    """Draw the study's tables and figures on one self-contained page."""
+    from oculomics.report.page import render
+    from oculomics.studies.risk.report.summary import compose
+
+    release_id, simulated = release.fingerprint()
+    page = compose({name: table.read() for name, table in tables.items()}, outcome, modality)
+    html = render(page, study=study, release_id=release_id, simulated=simulated)
+    (report.path / REPORT).write_text(html, encoding="utf-8")

@@ -1,0 +1,1 @@
+"""Postgres: the private server, migrations and publishing."""
