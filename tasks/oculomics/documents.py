@@ -16,16 +16,22 @@ Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,9
 
 
 class Document(BaseModel):
-    """A user's file, or a section of one. An unknown key is most likely a typo, so it is refused."""
+    """A user's file, or a section of one. An unknown key is refused, as it is probably a typo."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, coerce_numbers_to_str=True
+    )
 
 
 D = TypeVar("D", bound=Document)
 
 
 class _Loader(yaml.SafeLoader):
-    """Leaves typing to the model, since YAML would read the ICD-9 code 010 as the number 8."""
+    """Refuses repeated keys, and keeps as text what a number would change, like the code 010."""
+
+    def construct_number(self, node: yaml.ScalarNode) -> object:
+        number = yaml.SafeLoader.yaml_constructors[node.tag](self, node)
+        return number if str(number) == node.value or "e" in node.value else node.value
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         keys = [str(key.value) for key, _ in node.value]
@@ -35,8 +41,8 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-for _tag in ("int", "float", "bool", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", yaml.SafeLoader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
+_Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
 
 
 def read_document(path: Path, model: type[D]) -> D:

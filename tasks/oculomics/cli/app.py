@@ -167,7 +167,7 @@ def airflow(port: Annotated[int, Option(help="The UI's port, on loopback.")] = 8
 
 
 def main() -> None:
-    """Exit with 2 for bad input, which a scheduler must not retry, and with 1 for other failures."""
+    """Exit with 2 for bad input, which a scheduler must not retry, and 1 for other failures."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     try:
         app(prog_name="oculomics")

@@ -26,7 +26,8 @@ class Roles:
 
 def model_of(fold: np.ndarray, models: int) -> np.ndarray:
     """Which of a stage's models held each fold out. `TEST` stays negative."""
-    return fold // (FOLDS // models)
+    model: np.ndarray = fold // (FOLDS // models)
+    return model
 
 
 def roles(fold: np.ndarray, model: int, models: int) -> Roles:

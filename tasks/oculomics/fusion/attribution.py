@@ -27,5 +27,5 @@ def shap_shares(
         values = model.contributions(encoding.apply(predictors.iloc[rows]))
         by_column = pd.DataFrame(values.T[: len(encoding.sources)], index=encoding.sources)
         total = total.add(by_column.groupby(level=0).sum().abs().mean(axis=1), fill_value=0)
-    by_modality = total.groupby(dict(modality_of)).sum()
+    by_modality = total.groupby(modality_of.get).sum()
     return by_modality / (by_modality.sum() or 1)

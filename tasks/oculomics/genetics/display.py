@@ -19,7 +19,8 @@ def manhattan(variants: pd.DataFrame, z: np.ndarray) -> pd.DataFrame:
     """The strongest results, and an even sample of the rest."""
     points = variants[["chromosome", "position"]].assign(log10_p=log10_p(z)).dropna()
     strongest = points["log10_p"].rank(ascending=False, method="first") <= POINTS
-    return points[strongest | (np.arange(len(points)) % max(1, len(points) // POINTS) == 0)]
+    strongest.iloc[:: max(1, len(points) // POINTS)] = True
+    return points[strongest]
 
 
 def qq(z: np.ndarray) -> pd.DataFrame:

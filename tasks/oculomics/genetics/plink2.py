@@ -46,7 +46,7 @@ def scratch(parent: Path | None) -> Iterator[Path]:
 
 def plink2(*arguments: object, out: Path, doing: str) -> None:
     """Run plink2. Its log can name people, so a failure keeps it out of the message."""
-    command = [PLINK2.require(), *map(str, arguments), "--seed", "1", "--out", str(out)]
+    command = [str(part) for part in (PLINK2.require(), *arguments, "--seed", 1, "--out", out)]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode == 0:
         return

@@ -1,7 +1,7 @@
 """uint8 slices from the cache to a device, read ahead and augmented there in batches."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
@@ -49,25 +49,26 @@ def batches(
 ) -> Iterator[Batch]:
     """Visit the scans in `order`, taking row i of `slices` from the i-th one visited."""
     shape, per_scan = scans.cache.recipe.shape, slices.shape[1]
-    step = max(1, images_per_batch // per_scan)
+    # Of equal size, since a last batch of one would upset batch normalisation.
+    count = min(len(order), -(-len(order) * per_scan // images_per_batch))
+    parts = np.array_split(np.arange(len(order)), count)
 
-    def read(start: int) -> tuple[torch.Tensor, np.ndarray, np.ndarray]:
-        chosen, wanted = order[start : start + step], slices[start : start + step]
+    def read(part: np.ndarray) -> tuple[torch.Tensor, np.ndarray, np.ndarray]:
+        chosen, wanted = order[part], slices[part]
         size = len(chosen), per_scan, *shape[1:]
         pixels = torch.empty(size, dtype=torch.uint8, pin_memory=device.type == "cuda")
         for out, scan, indices in zip(pixels.numpy(), chosen, wanted, strict=True):
             scans.cache.read_slices(scans.digests[scan], indices, out)
         return pixels.flatten(0, 1), np.repeat(chosen, per_scan), wanted.ravel()
 
-    starts: Sequence[int] = range(0, len(order), step)
     # On a CPU, reading in the background only takes a core from the network.
     ahead = 0 if device.type == "cpu" else READ_AHEAD
     with ThreadPoolExecutor(READ_AHEAD) as pool:
-        pending = [pool.submit(read, start) for start in starts[:ahead]]
-        for number, start in enumerate(starts):
-            if ahead and number + ahead < len(starts):
-                pending.append(pool.submit(read, starts[number + ahead]))
-            pixels, scan, index = pending.pop(0).result() if ahead else read(start)
+        pending = [pool.submit(read, part) for part in parts[:ahead]]
+        for number, part in enumerate(parts):
+            if ahead and number + ahead < len(parts):
+                pending.append(pool.submit(read, parts[number + ahead]))
+            pixels, scan, index = pending.pop(0).result() if ahead else read(part)
             pixels = pixels.to(device, non_blocking=True)
             flip = torch.as_tensor(scans.mirrored[scan], device=device)[:, None, None, None]
             images = torch.where(flip, pixels.flip(2), pixels).permute(0, 3, 1, 2).float()

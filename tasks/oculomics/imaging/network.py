@@ -56,4 +56,9 @@ def build_network(
             f"Cannot get the pretrained weights of {options.architecture}. Without a network, put "
             "its model.safetensors in a folder and name that in `imaging.network.weights`."
         ) from error
+    if not pretrained:
+        # timm's starting weights suit wide networks and long schedules. PyTorch's follow the width.
+        for layer in backbone.modules():
+            if isinstance(layer, nn.Conv2d | nn.Linear):
+                layer.reset_parameters()
     return SliceNetwork(backbone, channels, options.dropout)

@@ -42,7 +42,7 @@ class Network:
     weights: str = "hub"
     """`hub` downloads pretrained weights, `random` uses none, and anything else is a folder,
     relative to the study file, that holds `model.safetensors`."""
-    overrides: dict[str, int | float | tuple[int, ...]] = field(default_factory=dict)
+    overrides: dict[str, bool | int | float | str | tuple[int, ...]] = field(default_factory=dict)
     """Further arguments to `timm.create_model`."""
     dropout: Annotated[float, Interval(ge=0, lt=1)] = 0.4
     """Before the final linear layer."""

@@ -50,13 +50,13 @@ class Release(Document):
     """Tables of participants, joined on their id."""
     image_table: str | None = None
     """A generic cohort's list of images."""
-    image_folders: list[str] = []
+    image_folders: list[str] = Field(default=[])
     """Folders to search for files named as UK Biobank names its images."""
-    genotypes: list[Fileset] = []
+    genotypes: list[Fileset] = Field(default=[])
     """One fileset, or one per chromosome."""
     kinship: str | None = None
     """Pairs of relatives, with columns `ID1 ID2 Kinship`. Without it, plink2 infers them."""
-    withdrawals: list[str] = []
+    withdrawals: list[str] = Field(default=[])
     """Lists of withdrawn people, one id per line."""
 
     def fileset(self, chromosome: int) -> Fileset:

@@ -1,7 +1,7 @@
 """Text columns turned into numbers, dates and labels, with every failure noted."""
 
 from collections.abc import Callable, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -35,7 +35,7 @@ class Sheet:
         self.problems = problems
         self.ids: pd.Series = table[header.id_column].to_pandas()
         self.id_place = f"{self.name}, column {header.id_column}"
-        self._columns = dict(zip(table.column_names, table.columns, strict=True))
+        self._columns: dict[str, Any] = dict(zip(table.column_names, table.columns, strict=True))
         self._headers = dict.fromkeys(self._columns, header)
         del self._columns[header.id_column]
 

@@ -63,9 +63,10 @@ def curves(
     figure, (plot,) = _figure(HALF, 4.3)
     top = 0.0
     for index, (label, points) in enumerate(lines.items()):
-        style = {"marker": "o", "markersize": 3.5} if markers else {}
         colour, width = PALETTE[index % len(PALETTE)], 1.3 if index else 2.2
-        plot.plot(*points.to_numpy().T, label=label, color=colour, linewidth=width, **style)
+        plot.plot(
+            *points.to_numpy().T, label=label, color=colour, linewidth=width, marker="." * markers
+        )
         top = max(top, points.to_numpy().max())
     plot.plot([0, top], [0, top], color=GREY, linewidth=0.8, linestyle=":", zorder=0)
     plot.set(xlabel=axes[0], ylabel=axes[1])

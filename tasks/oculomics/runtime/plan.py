@@ -75,7 +75,7 @@ class Plan:
         return node
 
     def direct_upstream(self, node: Node) -> list[str]:
-        """The upstream nodes that no other one already waits for, which keeps a drawing readable."""
+        """The upstream nodes that no other one already waits for, to keep a drawing readable."""
         implied = set[str]().union(*(self._ancestors[parent] for parent in node.upstream))
         return [parent for parent in node.upstream if parent not in implied]
 

@@ -13,11 +13,11 @@ HERITABLE = ("disease", *LAYERS_UM, "cup", "disc")
 HERITABILITY = 0.5
 
 LIABILITY_SHARES = {
-    "genes": 0.20,  # Seen in genotypes alone.
+    "genes": 0.15,  # Seen in genotypes alone.
     "covariates": 0.14,
-    "thinning": 0.18,  # In OCT volumes and the IDPs, and faintly in photographs.
-    "lesion": 0.14,  # In OCT volumes alone.
-    "cup": 0.10,  # In photographs and the IDPs.
+    "thinning": 0.20,  # In OCT volumes and the IDPs, and faintly in photographs.
+    "lesion": 0.19,  # In OCT volumes alone.
+    "cup": 0.08,  # In photographs and the IDPs.
     "atrophy": 0.04,  # In photographs alone.
     "chance": 0.20,
 }
@@ -54,7 +54,8 @@ def draw_biology(
 
 def thickness_um(layer: str, z: np.ndarray) -> np.ndarray:
     """A layer's mean thickness, for standard normal values."""
-    return LAYERS_UM[layer] * np.exp(LAYER_SPREAD.get(layer, OTHER_SPREAD) * z)
+    thickness: np.ndarray = LAYERS_UM[layer] * np.exp(LAYER_SPREAD.get(layer, OTHER_SPREAD) * z)
+    return thickness
 
 
 def cup_to_disc(z: np.ndarray) -> np.ndarray:

@@ -49,7 +49,7 @@ def _visits(people: pd.DataFrame, visit: pd.Series, rng: np.random.Generator) ->
     def answer(values: Any, declined: int = -3) -> np.ndarray:
         return np.where(rng.random(len(people)) < 0.01, declined, values)
 
-    def any_of(*codes: object) -> np.ndarray:
+    def any_of(*codes: Any) -> np.ndarray:
         return np.take(codes, rng.integers(len(codes), size=len(people)))
 
     came_back = people["is_scanned"] & (people["scan_visit"] == 1)

@@ -79,7 +79,7 @@ def write_genotypes(
 class _Pool:
     def __init__(self, people: pd.DataFrame, rng: np.random.Generator) -> None:
         self.rng = rng
-        self.ancestry = pd.Index(list(ANCESTRY_SHARES)).get_indexer(people["ancestry"])
+        self.ancestry = pd.Index(list(ANCESTRY_SHARES)).get_indexer(pd.Index(people["ancestry"]))
         self.relatives = np.flatnonzero(people["relation"] != "")
         sharing = {"sibling": (0.5, 0.5), "child": (1, 0), "half-sibling": (0.5, 0), "twin": (1, 1)}
         self.shared = np.array([sharing[r] for r in people["relation"].iloc[self.relatives]]).T
@@ -135,7 +135,9 @@ def _variants(chromosome: int, indices: np.ndarray, rng: np.random.Generator) ->
 
 def _write_relatives(path: Path, people: pd.DataFrame, rng: np.random.Generator) -> None:
     second = people[people["relation"] != ""]
-    kinship = second["relation"].map(KINSHIP) * np.minimum(rng.normal(1, 0.05, len(second)), 1)
+    kinship: pd.Series = second["relation"].map(KINSHIP) * np.minimum(
+        rng.normal(1, 0.05, len(second)), 1
+    )
     pairs = {"ID1": people["participant_id"].shift()[second.index], "ID2": second["participant_id"]}
     table = pd.DataFrame(pairs | {"HetHet": 0.04 + kinship / 5, "IBS0": 0.02 - kinship / 25})
     table.assign(Kinship=kinship).to_csv(path, sep=" ", index=False, float_format="%.4f")

@@ -17,6 +17,8 @@ DEPTH_UM = 560
 BRIGHTNESS = np.array([205, 125, 60, 100, 45, 150, 220, 55], np.float32)
 """Of each layer, and then of the choroid."""
 BACKGROUND = 12
+INNER = ("rnfl", "gcipl", "inl")
+"""The layers that thin out at the fovea."""
 
 Person = Mapping[Any, Any]
 
@@ -55,13 +57,17 @@ def draw_volume(
     y = ((np.arange(slices, dtype=np.float32) + 0.5) / slices * 2 - 1)[:, None]
     pit = 1 - 0.75 * np.exp(-(x**2 + y**2) / 0.04)
     boundary = rng.uniform(0.1, 0.24) + rng.normal(0, 0.03) * x + 0.04 * x**2 + 0.01 * y
-    boundary = (boundary + 0.15 * (1 - pit)).astype(np.float32) * height
+    rows = {
+        layer: float(thickness_um(layer, person[layer] + rng.normal(0, 0.2))) / DEPTH_UM * height
+        for layer in LAYERS_UM
+    }
+    boundary = (boundary * height + sum(rows[n] for n in INNER) * (1 - pit)).astype(np.float32)
     depth = np.arange(1, height + 1, dtype=np.float32)[:, None]
     # Brightness varies by scan and by layer, so that it does not give thickness away.
     levels = BRIGHTNESS * rng.uniform(0.7, 1.1) * rng.uniform(0.85, 1.15, len(BRIGHTNESS))
     volume = np.full((slices, height, width), BACKGROUND, np.float32)
     steps = np.diff(levels, prepend=BACKGROUND)
-    for number, (layer, step) in enumerate(zip([*LAYERS_UM, None], steps, strict=True)):
+    for layer, step in zip([*LAYERS_UM, None], steps, strict=True):
         volume += float(step) * np.clip(depth - boundary[:, None], 0, 1)
         if layer == "inl_elm":
             # A bright focus beside a dark one, which leaves both thickness and the mean untouched.
@@ -72,8 +78,7 @@ def draw_volume(
             down = np.exp(-np.square((depth - boundary[:, None]) / (0.05 * height) - 1.4))
             volume += 130 * strength * (0.8 + 0.3 * y[:, None]) * along * down
         if layer:
-            thickness = float(thickness_um(layer, person[layer] + rng.normal(0, 0.2)))
-            boundary += thickness / DEPTH_UM * height * (pit if number < 3 else 1)
+            boundary += rows[layer] * (pit if layer in INNER else 1)
     volume += (600 / max(quality, 10)) * rng.standard_normal(volume.shape, dtype=np.float32)
     return volume.clip(0, 255).astype(np.uint8)
 

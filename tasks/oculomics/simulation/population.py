@@ -40,8 +40,6 @@ def draw_population(count: int, scanned: int, rng: np.random.Generator) -> pd.Da
         *("genetic_outlier", "low_call_rate", "not_genotyped"),
     )
     each = max(1, round(RARE_SHARE * count))
-    people["trouble"] = ""
-    people.loc[rng.choice(count, each * len(troubles), replace=False), "trouble"] = np.repeat(
-        troubles, each
-    )
+    none = [""] * (count - each * len(troubles))
+    people["trouble"] = rng.permutation([*troubles * each, *none])
     return people

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import psycopg2
 from psycopg2 import sql
-from psycopg2.extensions import cursor as Cursor  # noqa: N812
+from psycopg2.extensions import connection as Connection
+from psycopg2.extensions import cursor as Cursor
 
 from oculomics.errors import BadInputError
-from oculomics.warehouse.database import WRITER_LOCK, Connection
+from oculomics.warehouse.database import WRITER_LOCK
 
 ROWS_PER_COPY = 500_000
 THIS_RELEASE = sql.SQL("study = %(study)s AND release_id = %(release_id)s")

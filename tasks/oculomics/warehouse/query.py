@@ -5,9 +5,9 @@ import re
 from typing import TextIO
 
 import psycopg2
+from psycopg2.extensions import connection as Connection
 
 from oculomics.errors import BadInputError
-from oculomics.warehouse.database import Connection
 
 FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]+$)")
 

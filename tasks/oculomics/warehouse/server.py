@@ -67,7 +67,7 @@ class _Server:
             socket = (self.home / "data/postmaster.pid").read_text().splitlines()[4]
         except (FileNotFoundError, IndexError):
             return None
-        ready = [self.programs / "pg_isready", "-q", "-h", socket, "-p", str(PORT), "-U", USER]
+        ready = [str(self.programs / "pg_isready"), "-q", "-h", socket, "-p", str(PORT), "-U", USER]
         return Path(socket) if subprocess.run(ready, check=False).returncode == 0 else None
 
     def start(self) -> Path:

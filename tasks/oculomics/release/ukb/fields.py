@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 ID_COLUMN = re.compile(r"(f\.|n_|participant\.)?eid")
 """Matches tidied, lower-case names."""
@@ -35,7 +35,7 @@ class Trait:
     """A field that gives one canonical column, from the first visit."""
 
     field: int
-    labels: Mapping[int, str] = field(default_factory=dict)
+    labels: Mapping[int, str] | None = None
     non_answers: tuple[int, ...] = ()
 
 

@@ -148,13 +148,11 @@ def _scans(release: Release, modality: str, export: Export) -> pd.DataFrame:
     ids = export.sheet.ids.rename("participant_id").drop_duplicates()
     scans = list_scans(release).astype({"participant_id": "str"})
     scans = scans[scans["modality"] == modality].merge(ids.rename_axis("row").reset_index())
-    parts = [
-        group.assign(
-            date=export.dates(fields.VISIT_DATE, visit).to_numpy()[group["row"]],
-            quality=export.numbers(fields.QUALITY[eye], visit).to_numpy()[group["row"]]
-            if modality == "oct"
-            else None,
-        )
-        for (eye, visit), group in scans.groupby(["eye", "visit"])
-    ]
+    parts = []
+    for eye, visit in set(zip(scans["eye"], scans["visit"], strict=True)):
+        group = scans[(scans["eye"] == eye) & (scans["visit"] == visit)].copy()
+        group["date"] = export.dates(fields.VISIT_DATE, visit).to_numpy()[group["row"]]
+        if modality == "oct":
+            group["quality"] = export.numbers(fields.QUALITY[eye], visit).to_numpy()[group["row"]]
+        parts.append(group)
     return pd.concat(parts) if parts else scans

@@ -70,7 +70,7 @@ def add_intake(plan: Plan, study: CohortStudy) -> Intake:
                 ancestries=study.ancestries,
                 idps=study.idps,
                 quality_above=study.quality_above,
-                min_call_rate=study.genetics and study.genetics.min_call_rate,
+                min_call_rate=study.genetics.min_call_rate if study.genetics else None,
             ),
         )
         split = plan.add(

@@ -70,7 +70,7 @@ class CohortStudy(Document):
     outcome: Outcome
     ancestries: tuple[str, ...] = ()
     """Keep only these ancestry groups, such as `[white]`. Empty keeps everyone."""
-    covariates: dict[ColumnName, Kind] = {}
+    covariates: dict[ColumnName, Kind] = Field(default={})
     """Clinical predictors, each a `number` or a `category`."""
     idps: tuple[ColumnName, ...] = ()
     """Measures taken from images. A name that ends `_left` or `_right` belongs to that eye."""

@@ -11,15 +11,21 @@ from oculomics.studies.risk.settings import PUBLISHED_AGGREGATION, Genetics, Ima
 QUICK_NETWORK = Network(
     architecture="convnext_atto",
     weights="random",
-    # Without pretraining, the default layer scale of 1e-6 learns next to nothing in a few epochs.
-    overrides={"depths": (1, 1, 1, 1), "dims": (16, 32, 48, 64), "ls_init_value": 1},
+    overrides={
+        "depths": (1, 1, 1, 1),
+        "dims": (16, 32, 48, 64),
+        # From random weights, the default layer scale and normalisation learn too slowly.
+        "ls_init_value": 1,
+        "norm_layer": "batchnorm2d",
+        "conv_mlp": True,
+    },
     dropout=0.1,
 )
 QUICK_FUSION = Boosting(
     max_depth=(1, 3), min_child_weight=(3.0,), learning_rate=0.15, rounds=300, patience_rounds=15,
     inner_folds=1,
 )  # fmt: skip
-QUICK_IMAGES = 56_000
+QUICK_IMAGES = 96_000
 """Scans times slices times epochs that a quick study aims for."""
 
 
@@ -64,10 +70,10 @@ def _imaging(found: Survey, modality: str, quick: bool) -> Imaging:
             slices_per_scan=per_scan,
             batch_size=64,
             learning_rate=2e-3 if found.slices > 1 else 1e-3,
-            plateau_epochs=max(2, epochs // 3),
+            plateau_epochs=max(2, epochs // 2),
             patience_epochs=epochs,
             rotation_degrees=0,
-            shift=0,
+            shift=0.06,
         ),
         aggregation=replace(PUBLISHED_AGGREGATION, learning_rate=0.05, rounds=200, inner_folds=1),
     )

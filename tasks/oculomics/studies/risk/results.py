@@ -65,8 +65,8 @@ def _evaluate(
         }
         for metric, estimate in metrics.items():
             yield "model_metrics", features, metric_row(metric, estimate, is_case)
-        for row in calibration.calibration_bins(risk, is_case).itertuples(index=False):
-            yield "calibration", features, tuple(row)
+        for group in calibration.calibration_bins(risk, is_case).itertuples(index=False):
+            yield "calibration", features, tuple(group)
         for point in zip(ROC_GRID, roc_curve(risk, is_case, ROC_GRID), strict=True):
             yield "roc", features, point
         for grouping, subgroup, members in subgroups:

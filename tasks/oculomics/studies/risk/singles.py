@@ -52,7 +52,7 @@ def prs_agreement(values: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     both = pd.concat([values.get(name, pd.DataFrame()) for name in ("prs", EXTERNAL)], axis=1)
     both = both.reindex(columns=["prs", EXTERNAL]).astype(float).dropna()
     standardised = ((both - both.mean()) / both.std()).dropna().to_numpy()
-    counts, *_ = np.histogram2d(*standardised.T, bins=AGREEMENT_EDGES)
+    counts, *_ = np.histogram2d(standardised[:, 0], standardised[:, 1], bins=AGREEMENT_EDGES)
     centres = (AGREEMENT_EDGES[1:] + AGREEMENT_EDGES[:-1]) / 2
     ours, theirs = np.nonzero(counts >= MIN_SUBGROUP)
     return pd.DataFrame(

@@ -61,7 +61,7 @@ def define_cohort(
 
     everyone = participants.read().drop(columns="is_case").merge(cases.read())
     everyone = everyone.set_index("participant_id")
-    rates = call_rates and call_rates.read().set_index("participant_id")["call_rate"]
+    rates = call_rates.read().set_index("participant_id")["call_rate"] if call_rates else None
     eligible, entry = exclusions.apply_in_turn(
         everyone["is_case"],
         exclusions.entry_rules(everyone, rules.ancestries, rates, rules.min_call_rate),

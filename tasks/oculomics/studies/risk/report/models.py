@@ -68,8 +68,8 @@ def models(all_tables: Mapping[str, pd.DataFrame], population: str) -> Section:
     ]
     return Section(
         POPULATIONS[population],
-        f"{tested['n'].max():,} test people, of whom {tested['n_cases'].max():,} are cases. Nothing "
-        "was fitted or tuned on them.",
+        f"{tested['n'].max():,} test people, of whom {tested['n_cases'].max():,} are cases. "
+        "Nothing was fitted or tuned on them.",
         figures,
         grids,
     )
@@ -105,7 +105,7 @@ def _comparisons(comparisons: pd.DataFrame) -> Grid:
 def _subgroups(metrics: pd.DataFrame, full: str) -> Grid:
     aucs = metrics[(metrics["features"] == full) & (metrics["metric"] == "auc")]
     return Grid(
-        f"Test AUC of {label(full)} by subgroup. Prevalent and incident cases each face all controls",
+        f"Test AUC of {label(full)} by subgroup. Each timing of diagnosis faces all controls",
         ["By", "Subgroup", "People", "Cases", "AUC"],
         [
             [

@@ -9,6 +9,7 @@ from oculomics.report import charts
 from oculomics.report.page import Figure, Grid, Section
 from oculomics.report.text import ABSENT, interval, p_value
 from oculomics.studies.risk.polygenic import DISEASE
+from oculomics.studies.risk.report.names import POPULATIONS
 
 Tables = Mapping[str, pd.DataFrame]
 
@@ -17,10 +18,11 @@ def genetics(tables: Tables) -> Section:
     """The disease's GWAS and its PRS."""
     qq, chosen = tables["qq"], tables["ldpred"]
     folds = chosen.loc[chosen["trait"] == DISEASE, "p"].value_counts().sort_index()
+    shares = ", ".join(f"{p:g} in {count}" for p, count in folds.items())
     text = (
         f"{tables['heritability']['variants'].iloc[0]:,} variants passed QC. The GWAS is adjusted "
-        "for principal components and, where recorded, age, sex and batch. LDpred's share of causal "
-        f"variants was {', '.join(f'{p:g} in {count}' for p, count in folds.items())} of the ten folds."
+        "for principal components and, where recorded, age, sex and batch. LDpred's share of "
+        f"causal variants was {shares} of the ten folds."
     )
     figures = [
         Figure(
@@ -29,7 +31,9 @@ def genetics(tables: Tables) -> Section:
             wide=True,
         ),
         Figure(
-            charts.qq(qq), f"The same GWAS. Genomic inflation is {qq['inflation'].iloc[0]:.2f}."
+            charts.qq(qq),
+            f"The same GWAS. Genomic inflation is {qq['inflation'].iloc[0]:.2f}, which true "
+            "polygenic signal raises too.",
         ),
     ]
     agreement = _rows(tables, "prs", "correlation_with_biobank_prs")
@@ -39,8 +43,8 @@ def genetics(tables: Tables) -> Section:
                 charts.density(
                     tables["prs_agreement"], ("This study's PRS (SD)", "The biobank's PRS (SD)")
                 ),
-                f"The two scores correlate at {interval(agreement.iloc[0], pattern='.2f')} among test "
-                "people. Cells of under five people are left out.",
+                f"The two scores correlate at {interval(agreement.iloc[0], pattern='.2f')} "
+                "among test people. Cells of under five people are left out.",
             )
         )
     return Section("Polygenic score", text, figures)
@@ -54,8 +58,8 @@ def slices(tables: Tables) -> Section | None:
     chart = charts.band(rows.assign(x=rows["name"].astype(int)), ("Slice", "Test AUC"))
     return Section(
         "Single slices",
-        f"Alone, a slice reaches a test AUC of {rows['value'].min():.3f} to {rows['value'].max():.3f}. "
-        "XGBoost combines them into the IDS.",
+        f"Alone, a slice reaches a test AUC of {rows['value'].min():.3f} to "
+        f"{rows['value'].max():.3f}. XGBoost combines them into the IDS.",
         [Figure(chart, "Each slice's AUC and 95% interval, with both eyes averaged.", wide=True)],
     )
 
@@ -78,10 +82,10 @@ def measures(tables: Tables, predictor: str) -> Section | None:
         title, text = (
             "Single IGSs",
             (
-                "The chi-squared test compares disease in the lowest 10%, the middle 80% and the highest "
-                f"10% of each IGS, among {aucs['population'].iloc[0].replace('_', ' ')} test people. "
+                "The chi-squared test compares disease in the lowest 10%, the middle 80% and the "
+                f"highest 10% of each IGS. {POPULATIONS[aucs['population'].iloc[0]]} are used. "
                 f"{(tests['value'] < 0.05).sum()} of {len(tests)} have p below 0.05, and "
-                f"{(tests['value'] < 0.05 / len(tests)).sum()} still do after Bonferroni's correction."
+                f"{(tests['value'] < 0.05 / len(tests)).sum()} after Bonferroni's correction."
             ),
         )
         strength = -np.log10(tests["value"].clip(lower=1e-300))

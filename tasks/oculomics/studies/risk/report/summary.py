@@ -50,7 +50,8 @@ def _findings(tables: Mapping[str, pd.DataFrame], population: str) -> list[str]:
     own = f"{HEADLINE} and population == '{population}'"
     aucs = tables["model_metrics"].query(f"{own} and metric == 'auc'").set_index("features")
     full = fullest(population, aucs.index.tolist())
-    text = f"{POPULATIONS[population]}: XGBoost on {label(full)} has a test AUC of {interval(aucs.loc[full])}."
+    headline = interval(aucs.T[full])
+    text = f"{POPULATIONS[population]}: XGBoost on {label(full)} has a test AUC of {headline}."
     singles = aucs[
         [f != full and "+" not in f and f not in (*BASELINES, EXTERNAL) for f in aucs.index]
     ]

@@ -149,7 +149,7 @@ def choose_p(
     tests = name_tests(idps).assign(
         candidate=best, p=np.take(p, best), diverged=diverged.sum(axis=1)
     )
-    chosen.write(tests.assign(is_usable=~diverged.all(axis=1)))
+    chosen.write(tests.assign(is_usable=tests["diverged"] < len(p)))
 
 
 @step(image="genetics", size=Size.LARGE)
