@@ -115,7 +115,7 @@ def _diagnoses(people: pd.DataFrame, visit: pd.Series, rng: np.random.Generator)
         }
 
     illness = coded("interview", "1277", "1278")
-    year = (onset.dt.year + onset.dt.dayofyear / 366).round(1).where(illness == "1277", -1)
+    year = (onset.dt.year + onset.dt.day_of_year / 366).round(1).where(illness == "1277", -1)
     return {
         **hospital(41270, "I10", coded("icd10", "H401", "H400")),
         **hospital(41271, "4019", coded("icd9", "3651", "3650")),

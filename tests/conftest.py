@@ -1,0 +1,56 @@
+import os
+from pathlib import Path
+
+import pytest
+
+if "PYTEST_XDIST_WORKER" in os.environ:
+    # The workers already fill the cores, and threads that spin on a shared core crawl.
+    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"):
+        os.environ[name] = "1"
+for name in ("OCULOMICS_WORKSPACE", "OCULOMICS_DATABASE_URL"):
+    os.environ.pop(name, None)
+
+from oculomics.simulation.options import Simulation
+from oculomics.simulation.release import simulate
+from tests.projects import Project
+
+SMALL = Simulation(participants=1500, variants=600, scans=600, seed=3, chromosomes=2, slices=2)
+
+
+@pytest.fixture(scope="session")
+def reference():
+    if not (folder := os.environ.get("OCULOMICS_REFERENCE_DATA")):
+        pytest.skip("OCULOMICS_REFERENCE_DATA does not name the folder of public data")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def small_release(tmp_path_factory):
+    """Shared, so copy it before changing it."""
+    folder = tmp_path_factory.mktemp("small") / "release"
+    simulate(folder, SMALL)
+    return folder
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory, small_release):
+    """The small release, run to the end. Tests that use it share one worker."""
+    project = Project(tmp_path_factory.mktemp("finished"))
+    project.init(small_release, "--quick")
+    project.shorten()
+    project.output = project.run().stdout
+    return project
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "reference" in item.fixturenames:
+            item.add_marker(pytest.mark.reference)
+        if "finished" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("finished"))

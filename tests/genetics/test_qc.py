@@ -1,0 +1,94 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.decomposition import PCA
+
+from oculomics.errors import BadInputError
+from oculomics.genetics import ancestry
+from oculomics.genetics.genotypes import Genotypes
+from oculomics.genetics.options import VariantQc
+from oculomics.genetics.plink2 import Source, autosomes_in, plink2
+from oculomics.genetics.qc import call_rates, import_chromosome, write_panel
+
+EXPORTS = {
+    "pgen": (["--make-pgen"], ".pgen"),
+    "vcf": (["--export", "vcf", "bgz", "id-paste=iid"], ".vcf.gz"),
+    "bgen": (["--export", "bgen-1.2", "ref-first", "bits=8"], ".bgen"),
+}
+
+
+@pytest.mark.parametrize("kind", EXPORTS)
+def test_every_format_imports_to_the_same_genotypes(cohort, tmp_path, kind):
+    flags, suffix = EXPORTS[kind]
+    plink2("--bfile", cohort.bed.with_suffix(""), *flags, out=tmp_path / "my data", doing="testing")
+    sample = tmp_path / "my data.sample" if kind == "bgen" else None
+    source = Source(kind, tmp_path / f"my data{suffix}", sample)
+    import_chromosome(source, 1, cohort.ids, VariantQc(), tmp_path / "g")
+    ours, everything = Genotypes(tmp_path / "g", cohort.ids), slice(0, len(cohort.calls))
+    assert autosomes_in(source) == [1]
+    assert ours.variants.equals(cohort.genotypes.variants)
+    np.testing.assert_array_equal(ours.centred(everything), cohort.genotypes.centred(everything))
+
+
+def test_qc_keeps_exactly_the_common_well_called_variants(cohort):
+    fam = pd.read_csv(cohort.bed.with_suffix(".fam"), sep=" ", header=None, dtype=str)
+    bim = pd.read_table(cohort.bed.with_suffix(".bim"), header=None)
+    packed = np.fromfile(cohort.bed, np.uint8, offset=3).reshape(len(bim), -1)
+    codes = (packed[..., None] >> np.array([0, 2, 4, 6]) & 3).reshape(len(bim), -1)
+    counts = np.array([2, np.nan, 1, 0])[codes[:, pd.Index(fam[1]).get_indexer(cohort.ids)]]
+    frequency = np.nanmean(counts, axis=1) / 2
+    common, called = np.abs(frequency - 0.5) <= 0.49, np.isnan(counts).mean(axis=1) <= 0.05
+    assert not common.all()
+    assert not called.all()
+    assert cohort.genotypes.variants["effect_allele"].tolist() == bim[4][common & called].tolist()
+    np.testing.assert_array_equal(cohort.calls, counts[common & called])
+    rates = call_rates([cohort.imported.calls])[cohort.ids]
+    np.testing.assert_allclose(rates, 1 - np.isnan(cohort.calls).mean(axis=0))
+
+
+def test_foreign_ids_and_damaged_files_are_bad_input(cohort, tmp_path):
+    with pytest.raises(BadInputError, match="Only 0 of the"):
+        import_chromosome(
+            Source("bed", cohort.bed), 1, "x" + cohort.ids, VariantQc(), tmp_path / "g"
+        )
+    for suffix, length in ((".bed", 1000), (".bim", None), (".fam", None)):
+        (tmp_path / f"cut{suffix}").write_bytes(
+            cohort.bed.with_suffix(suffix).read_bytes()[:length]
+        )
+    with pytest.raises(BadInputError, match=r"cut\.bed: it refused the input"):
+        import_chromosome(
+            Source("bed", tmp_path / "cut.bed"), 1, cohort.ids, VariantQc(), tmp_path / "g"
+        )
+    strict = VariantQc(min_maf=0.499999, min_call_rate=1)
+    with pytest.raises(BadInputError, match="no variants were left"):
+        import_chromosome(Source("bed", cohort.bed), 1, cohort.ids, strict, tmp_path / "g")
+
+
+@pytest.fixture(scope="module")
+def panel(cohort):
+    write_panel([(cohort.prefix, cohort.imported.independent)], cohort.ids, cohort.folder / "panel")
+    return cohort.folder / "panel"
+
+
+def test_inferred_kinship_finds_the_planted_relatives(cohort, panel, tmp_path):
+    pairs = ancestry.infer_kinship(panel, 0.177, tmp_path)
+    found = set(pairs[["participant_id", "relative_id"]].max(axis=1))
+    truth = cohort.truth[cohort.truth["participant_id"].astype(int).diff() == 1]
+    close = set(truth["participant_id"][truth["relation"].isin(["sibling", "child", "twin"])])
+    assert len(found & close) > 0.95 * len(close)
+    assert len(found - close) < 0.2 * len(close)
+
+
+def test_components_match_scikit_learns_and_place_new_people(cohort, panel, tmp_path):
+    fitted = cohort.ids[cohort.truth["relation"] == ""][:500]
+    loadings = ancestry.fit_components(panel, fitted, 2, tmp_path)
+    ours = ancestry.project(panel, cohort.ids, loadings)[["pc1", "pc2"]]
+    calls = pd.DataFrame(cohort.calls[cohort.imported.independent].T)
+    mean = calls.loc[fitted.index].mean()
+    standard = (
+        ((calls - mean) / np.sqrt(mean * (2 - mean))).fillna(0).loc[:, mean.between(0.02, 1.98)]
+    )
+    theirs = PCA(2, svd_solver="full").fit(standard.loc[fitted.index]).transform(standard)
+    assert ours.corrwith(pd.DataFrame(theirs, columns=ours.columns)).abs().min() > 0.995
+    within = ours.groupby(cohort.truth["ancestry"]).transform(lambda pc: pc - pc.mean())
+    assert (within.var() / ours.var()).max() < 0.5
