@@ -57,7 +57,9 @@ def page() -> str:
     """The whole page."""
     lines = [INTRODUCTION, "\n## study.yaml\n", *settings(RiskStudy)]
     lines += ["\n## release.yaml\n", *settings(Release)]
-    lines += ["\n## Canonical tables\n\nThe Great Expectations suites are derived from these rules."]
+    lines += [
+        "\n## Canonical tables\n\nThe Great Expectations suites are derived from these rules."
+    ]
     for table, definition in definitions(Request(covariates={"bmi": "number"})).items():
         lines.append(f"\n### {table}\n\n| Column | Rules | Meaning |\n|---|---|---|")
         lines += [f"| `{name}` | {rules(c)} | {c.meaning} |" for name, c in definition.items()]

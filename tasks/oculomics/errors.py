@@ -15,3 +15,7 @@ class BadInputError(Exception):
 
 class SetupError(Exception):
     """A program, server or download that the machine must provide is missing or failing."""
+
+
+class RunError(RuntimeError):
+    """A failure that a retry may mend. Unlike a library's, its message is safe to log."""

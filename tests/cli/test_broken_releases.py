@@ -49,6 +49,12 @@ BREAKAGES = {
         few_imaged_cases,
         r"imaged people include too few cases .* Add participants",
     ),
+    "a broken link": (
+        lambda data: (next(data.rglob("*.zip")).parent / "9000002_21017_0_1.zip").symlink_to(
+            "gone"
+        ),
+        r"a broken link in 1 row\. Restore",
+    ),
     "many damaged scans": (damaged_scans, r"scans could not be used \(\d+ unreadable\)\. Restore"),
 }
 

@@ -71,3 +71,26 @@ def test_a_wheel_holds_the_migrations_dags_and_data_files(tmp_path):
     assert {
         f"oculomics/{n}" for n in (*shipped, "report/page.html", "cohort/glaucoma.yaml")
     } <= names
+
+
+def test_a_partial_external_score_and_a_copied_label_mislead_nobody(project, tmp_path):
+    table = write_clinic(tmp_path / "clinic")
+    table["diagnosis"] = table["is_case"].map({0: "normal", 1: "glaucoma"})
+    table["biobank_prs"] = table["pressure"].where(table.index % 2 == 0)
+    table.to_csv(tmp_path / "clinic/participants.csv", index=False)
+    assert "diagnosis is not a covariate" in project.init(tmp_path / "clinic", "--quick").stdout
+    project.run()
+    people = (project.aucs()["n"] + project.aucs("development")["n"])["not_imaged", "xgboost"]
+    assert people.to_dict() == {"age_sex": 300, "biobank_prs": 150, "covariates": 300}
+
+    table["family_id"] = table.index // 3 + 1
+    table.to_csv(tmp_path / "clinic/participants.csv", index=False)
+    assert "change `cohort`" in project.run(status=2).stdout
+
+
+def test_a_librarys_message_stays_out_of_the_log(project, tmp_path):
+    (tmp_path / "P00001").touch()
+    output = project.call("simulate", tmp_path / "P00001/below", status=1).stdout
+    assert "NotADirectoryError" in output
+    assert "P00001" not in output
+    assert "P00001" in next(project.workspace.glob("restricted/*")).read_text()

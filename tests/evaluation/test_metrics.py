@@ -33,6 +33,11 @@ def test_calibration_bins_agree_with_scikit_learn():
     )
 
 
+def test_no_calibration_bin_holds_one_person():
+    risk = np.array([0.2] * 199 + [0.6])
+    assert calibration_bins(risk, risk > 0.5)["n"].tolist() == [200]
+
+
 def test_delong_matches_its_definition_over_all_pairs():
     first, is_case = sample(2, decimals=1)
     second = first + np.random.default_rng(3).normal(0, 0.2, len(first))

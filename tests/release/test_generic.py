@@ -134,3 +134,17 @@ def test_ambiguous_dates_and_unknown_people_are_refused(tmp_path):
 def test_a_withdrawal_list_survives_a_spreadsheet(tmp_path):
     (tmp_path / "w.csv").write_bytes(b'\xef\xbb\xbf9000001\r\n\r\n"9000002";\r\n 9000003.0 \r\n')
     assert read_id_list(tmp_path / "w.csv") >= {"9000001", "9000002", "9000003"}
+
+
+@pytest.mark.parametrize(
+    "text", ["7 7\n8 8\n", "date,participant_id\n9,7\n9,8\n", "Since 9 May\n7\n8\n"]
+)
+def test_a_withdrawal_list_may_have_more_than_ids(tmp_path, text):
+    (tmp_path / "w.csv").write_text(text)
+    assert read_id_list(tmp_path / "w.csv") == {"7", "8"}
+
+
+def test_a_withdrawal_list_with_unnamed_columns_is_refused(tmp_path):
+    (tmp_path / "w.csv").write_text("2026-01-01,7\n2026-01-01,8\n")
+    with pytest.raises(BadInputError, match="several columns"):
+        read_id_list(tmp_path / "w.csv")

@@ -35,7 +35,10 @@ def scale(value: In[Record], scaled: ModelOut[Record], *, factor: int):
 
 @pytest.fixture
 def run(tmp_path):
-    return Run("run", Workspace(tmp_path / "workspace").open(), tmp_path, tmp_path)
+    (tmp_path / "file").touch()
+    return Run(
+        "run", Workspace(tmp_path / "workspace").open(), tmp_path / "file", tmp_path / "file"
+    )
 
 
 @pytest.fixture
@@ -134,6 +137,14 @@ def test_the_loser_of_a_race_adopts_the_winner(run):
 def test_a_node_cannot_run_before_its_inputs(run, number):
     with pytest.raises(RuntimeError, match="needs read"):
         execute(planned(number).nodes["scale"], run)
+
+
+def test_a_run_stops_if_its_files_are_rewritten(run, number):
+    first, second = planned(number).nodes.values()
+    execute(first, run)
+    run.release_file.write_text("another release")
+    with pytest.raises(BadInputError, match="has changed since this run began"):
+        execute(second, run)
 
 
 def test_a_plan_refuses_wrong_wiring():

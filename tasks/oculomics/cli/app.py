@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +10,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from oculomics.errors import BadInputError, SetupError
+from oculomics.errors import BadInputError, RunError, SetupError
 
 # Rich tracebacks print local variables, which here hold participants' data.
 app = typer.Typer(
@@ -110,7 +111,7 @@ def step(
     study: StudyFile,
     release: ReleaseFile,
     node: Annotated[str, Argument(help="A step's id, as `run --dry-run` lists them.")],
-    run_id: Annotated[str, Option(help="The run whose earlier steps this one reads.")] = "manual",
+    run_id: Annotated[str, Option(help="The run whose earlier steps this one reads.")] = "",
 ) -> None:
     """Run one step. This is what each of Airflow's tasks calls."""
     from oculomics.cli import running
@@ -174,10 +175,24 @@ def main() -> None:
     except BadInputError as error:
         print(f"Error: {error}", file=sys.stderr)
         if error.details:
-            from oculomics.runtime.workspace import Workspace
-
-            path = Workspace.from_environment().open().keep_restricted(error.details)
-            print(f"Details, which may identify participants: {path}", file=sys.stderr)
+            _keep_restricted(error.details)
         sys.exit(2)
-    except SetupError as error:
+    except (SetupError, RunError) as error:
         sys.exit(f"Error: {error}")
+    except Exception as error:
+        import traceback
+
+        # A library's message may quote an id, a value or an image's name. The stack cannot.
+        traceback.print_tb(error.__traceback__)
+        cause = error.strerror if isinstance(error, OSError) else None
+        print(f"Error: {type(error).__name__}{f' ({cause})' if cause else ''}", file=sys.stderr)
+        _keep_restricted(traceback.format_exc())
+        sys.exit(1)
+
+
+def _keep_restricted(details: str) -> None:
+    from oculomics.runtime.workspace import Workspace
+
+    with suppress(OSError):
+        path = Workspace.from_environment().open().keep_restricted(details)
+        print(f"Details, which may identify participants: {path}", file=sys.stderr)

@@ -27,6 +27,7 @@ def initialise(
         )
     release = discover(folder, lambda files: autosomes_in(as_source(files, folder)), digest_file)
     found = survey(release, outcome)
+    print(f"Cohort:      {release.cohort} (its releases share one split)")
     _print_findings(found)
     study = PROPOSALS[kind](found, quick=quick)
     return _write(study, into / "study.yaml"), _write(release, into / "release.yaml")

@@ -1,5 +1,6 @@
 """The commands that run steps."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from oculomics.cli import display
@@ -79,4 +80,5 @@ def _begin(study_file: Path, release_file: Path, run_id: str) -> Run:
     workspace = Workspace.from_environment().open()
     if not release.simulated:
         workspace.real_data_marker.touch()
-    return Run(run_id, workspace, study_file.absolute(), release_file.absolute())
+    run = Run(run_id, workspace, study_file.absolute(), release_file.absolute())
+    return run if run_id else replace(run, id=run.definition())

@@ -16,9 +16,6 @@ def characterise(
     groups = [covariates.reindex(is_case.index[marked]) for marked in (is_case, ~is_case)]
     rows: list[tuple[object, ...]] = []
 
-    def share(count: int, of: int) -> float | None:
-        return None if 0 < count < MIN_PEOPLE else count / of
-
     for name, column in covariates.reindex(is_case.index).items():
         if pd.api.types.is_numeric_dtype(column):
             values = [group[str(name)].dropna() for group in groups]
@@ -28,11 +25,21 @@ def characterise(
             rows.append((name, None, *moments[0], *moments[1]))
             continue
         counts = column.value_counts().sort_index()
+        cases, controls = (_level_shares(group[str(name)], counts.index) for group in groups)
         for level in counts.index[counts >= MIN_PEOPLE]:
-            cases, controls = (share((g[str(name)] == level).sum(), len(g)) for g in groups)
-            rows.append((name, level, cases, None, controls, None))
+            rows.append((name, level, cases[level], None, controls[level], None))
     of_cases = evidence[evidence["participant_id"].isin(groups[0].index)]
     for route, count in of_cases.groupby("route", sort=False)["participant_id"].nunique().items():
-        rows.append(("route to diagnosis", route, share(count, len(groups[0])), None, None, None))
+        share = count / len(groups[0]) if count >= MIN_PEOPLE else None
+        rows.append(("route to diagnosis", route, share, None, None, None))
     table = pd.DataFrame(rows, columns=COLUMNS)
     return table.assign(position=table.index + 1)
+
+
+def _level_shares(values: pd.Series, levels: pd.Index) -> pd.Series:
+    counts = values.value_counts().reindex(levels, fill_value=0)
+    hidden = counts.between(1, MIN_PEOPLE - 1)
+    if 0 < counts[hidden].sum() < MIN_PEOPLE and (counts >= MIN_PEOPLE).any():
+        # Or the total, less the other levels, would give the small count away.
+        hidden |= levels == counts[counts >= MIN_PEOPLE].idxmin()
+    return (counts / len(values)).mask(hidden)

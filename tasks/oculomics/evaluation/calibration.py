@@ -27,5 +27,8 @@ def calibration_bins(probability: np.ndarray, is_case: np.ndarray) -> pd.DataFra
     bins = int(np.clip(len(probability) // MIN_BIN, 1, MAX_BINS))
     people = pd.DataFrame({"predicted": probability, "observed": is_case.astype(float)})
     number = ((people["predicted"].rank(method="min") - 1) * bins // len(people)).astype(int)
-    grouped = people.groupby(number.rename("bin"))
+    # Ties can leave a bin with a person or two, whose outcomes it would publish.
+    large = number.where(number.groupby(number).transform("size") >= MIN_BIN // 2)
+    number = large.loc[people["predicted"].sort_values().index].ffill().bfill().fillna(0)
+    grouped = people.groupby(number.astype(int).rename("bin"))
     return grouped.mean().assign(n=grouped.size()).reset_index()

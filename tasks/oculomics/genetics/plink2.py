@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from oculomics.errors import BadInputError
+from oculomics.errors import BadInputError, RunError
 from oculomics.programs import PLINK2
 
 # From plink2's PglErr: failures of the machine rather than of the input.
@@ -51,7 +51,7 @@ def plink2(*arguments: object, out: Path, doing: str) -> None:
     if done.returncode == 0:
         return
     if done.returncode in (OUT_OF_MEMORY, WRITE_FAILED) or done.returncode < 0:
-        raise RuntimeError(f"plink2 ran out of memory or disk, or was killed, while {doing}.")
+        raise RunError(f"plink2 ran out of memory or disk, or was killed, while {doing}.")
     if any(phrase in done.stderr for phrase in NOTHING_LEFT):
         cause = "no variants were left. Loosen `genetics.variants`, or drop the chromosome."
     else:

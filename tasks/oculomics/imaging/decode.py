@@ -43,7 +43,7 @@ def decode_scan(path: Path, recipe: Recipe) -> np.ndarray:
             if max(member.file_size for member in members) > MAX_MEMBER_BYTES:
                 raise UnusableScanError("too large")
             return np.stack([_decode(archive.read(members[i]), recipe) for i in recipe.positions])
-    except (zipfile.BadZipFile, zlib.error, EOFError, cv2.error):
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, cv2.error):
         raise UnusableScanError("unreadable") from None
     except OSError as error:
         # Possibly transient, so the step must fail, but without the file name that it quotes.

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from oculomics.errors import RunError
 from oculomics.imaging.batches import Batch, Scans, augment, batches
 from oculomics.imaging.network import SliceNetwork
 from oculomics.imaging.options import Training
@@ -83,7 +84,7 @@ def train(
         logits = torch.from_numpy(predict(network, tune[0], device, spaced))
         tune_loss = float(loss_of(logits, tune[1][:, None]))
         if not math.isfinite(tune_loss):
-            raise RuntimeError("The loss is no longer finite. Lower `training.learning_rate`.")
+            raise RunError("The loss is no longer finite. Lower `training.learning_rate`.")
         fit_loss = float(torch.stack(losses).mean())
         curve.append({"epoch": epoch, "fit_loss": fit_loss, "tune_loss": tune_loss})
         log.info("epoch %d: loss %.4f, validation %.4f", epoch, fit_loss, tune_loss)

@@ -13,8 +13,10 @@ from oculomics.release.problems import Problem
 from oculomics.release.request import Request
 from oculomics.release.sheet import Sheet
 from oculomics.release.tables import Reading, conform, definitions
-from oculomics.release.tabular import NOT_UTF8, require_header
+from oculomics.release.tabular import NOT_UTF8, find_header, read_columns, require_header
 from oculomics.release.ukb import reader as ukb
+
+ID_HEADINGS = ("participant_id", "eid", "iid", "#iid")
 
 
 def read_tables(
@@ -54,17 +56,21 @@ def list_scans(release: Release) -> pd.DataFrame:
 
 
 def read_id_list(path: Path) -> set[str]:
-    """Every id in a list. A header or a title matches nobody, so it does no harm."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise BadInputError(f"{path.name} {NOT_UTF8}")
-    ids = {
-        re.split("[,;\t]", line)[0].strip("\"' \N{NO-BREAK SPACE}") for line in text.splitlines()
-    }
-    return (ids | {participant_id.removesuffix(".0") for participant_id in ids}) - {""}
+    """The ids under an id column, or else one to a line. A title line is passed over."""
+    header = find_header(path, ID_HEADINGS.__contains__)
+    if header and len(header.names) > 1:
+        ids = set(read_columns(header, lambda _: False)[header.id_column].drop_null().to_pylist())
+    else:
+        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        if "\0" in text:
+            raise BadInputError(f"{path.name} {NOT_UTF8}")
+        lines = [set(re.findall(r"""[^\s,;"']+""", line)) for line in text.splitlines()]
+        if sum(len(cells) > 1 for cells in lines) > sum(len(cells) == 1 for cells in lines):
+            raise BadInputError(
+                f"{path.name} has several columns. Head the one with the ids participant_id."
+            )
+        ids = {cell for cells in lines if len(cells) == 1 for cell in cells}
+    return ids | {participant_id.removesuffix(".0") for participant_id in ids}
 
 
 def _kinship(path: Path, reading: Reading, problems: list[Problem]) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from functools import cache
 
 from pydantic_core import to_jsonable_python
 
+from oculomics.errors import RunError
 from oculomics.programs import Program
 from oculomics.runtime.artifacts import Artifact, Folder
 from oculomics.runtime.code import code_digest
@@ -28,11 +29,12 @@ class Outcome:
 def execute(node: Node, run: Run) -> Outcome:
     """Bring one node up to date. Its upstream nodes must have finished in the same run."""
     store = Store(run.workspace)
+    store.claim(run.id, run.definition())
     store.forget(run.id, node.id)
     upstream = {}
     for node_id in node.upstream:
         if (finished := store.recorded(run.id, node_id)) is None:
-            raise RuntimeError(f"{node.id} needs {node_id}, which has not finished in this run.")
+            raise RunError(f"{node.id} needs {node_id}, which has not finished in this run.")
         upstream[node_id] = finished
     sources = {name: source.during(run) for name, source in node.sources.items()}
     before = fingerprints(sources)
@@ -71,7 +73,7 @@ def _compute(
     def locate(ref: Ref) -> Artifact:
         stored = upstream[ref.node].outputs[ref.output]
         if not store.is_intact(stored):
-            raise RuntimeError(f"The stored {ref.output} of {ref.node} is damaged; run it again.")
+            raise RunError(f"The stored {ref.output} of {ref.node} is damaged; run it again.")
         return ref.kind(store.path(stored))
 
     started = time.monotonic()
@@ -84,11 +86,11 @@ def _compute(
                 output.path.mkdir()
         node.step.function(**_resolve(node.inputs, locate), **sources, **outputs, **node.settings)
         if unwritten := [name for name, output in outputs.items() if not output.path.exists()]:
-            raise RuntimeError(f"{node.id} ended without writing {', '.join(unwritten)}.")
+            raise RunError(f"{node.id} ended without writing {', '.join(unwritten)}.")
         after = fingerprints(sources)
         for name, source in sources.items():
             if after[name] != before[name] and not source.updated_by_step:
-                raise RuntimeError(f"The {name} changed while {node.id} was reading; run it again.")
+                raise RunError(f"The {name} changed while {node.id} was reading; run it again.")
         manifest = Manifest(
             step=node.step.name,
             key=key_of(node, upstream, after),

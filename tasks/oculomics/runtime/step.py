@@ -11,6 +11,7 @@ from typing import Annotated, ClassVar, Literal, Self, get_args, get_origin, get
 
 from oculomics.programs import Program
 from oculomics.runtime.artifacts import Artifact, Role
+from oculomics.runtime.digests import digest_file, digest_value
 from oculomics.runtime.workspace import Workspace
 
 Image = Literal["genetics", "imaging", "analysis"]
@@ -32,6 +33,10 @@ class Run:
     workspace: Workspace
     study_file: Path
     release_file: Path
+
+    def definition(self) -> str:
+        """A digest of the two files, which must not change while the run lasts."""
+        return digest_value([digest_file(self.study_file), digest_file(self.release_file)])
 
 
 class Source(ABC):

@@ -1,10 +1,12 @@
 """Results by key. A result exists once its manifest does, and never changes after that."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from oculomics.errors import BadInputError
 from oculomics.files import flush, written_aside
 from oculomics.runtime.artifacts import Role
 from oculomics.runtime.digests import digest_value, files_under
@@ -86,6 +88,17 @@ class Store:
                     return winner
             else:
                 return manifest
+
+    def claim(self, run_id: str, definition: str) -> None:
+        """Tie a run to its files, so that one release's results cannot go out as another's."""
+        path = self._receipt(run_id, "definition").with_suffix("")
+        if not path.exists():
+            with suppress(FileExistsError), written_aside(path, overwrite=False) as aside:
+                aside.write_text(definition)
+        if path.read_text() != definition:
+            raise BadInputError(
+                "The study file or release.yaml has changed since this run began. Start a new run."
+            )
 
     def record(self, run_id: str, node_id: str, manifest: Manifest) -> None:
         """Note which result a node had in a run, for the nodes after it."""

@@ -10,7 +10,7 @@ from psycopg2 import sql
 from psycopg2.extensions import connection as Connection
 from psycopg2.extensions import cursor as Cursor
 
-from oculomics.errors import BadInputError
+from oculomics.errors import BadInputError, RunError
 from oculomics.warehouse.database import WRITER_LOCK
 
 ROWS_PER_COPY = 500_000
@@ -62,7 +62,7 @@ def publish(connection: Connection, publication: Publication, tables: Mapping[st
             )
     except psycopg2.Error as error:
         # The server's message quotes the row that it refused.
-        raise RuntimeError(
+        raise RunError(
             f"Postgres refused the results ({type(error).__name__}, in "
             f"{error.diag.table_name or 'an unnamed table'}). Nothing was published."
         ) from None
@@ -99,6 +99,6 @@ def _load(cursor: Cursor, publication: Publication, view: str, path: Path) -> No
         cursor.copy_expert(copy, text, size=2**20)
     cursor.execute(sql.SQL("SELECT count(*) FROM {} WHERE {}").format(table, THIS_RELEASE), names)
     if (loaded := cursor.fetchall()[0][0]) != file.metadata.num_rows:
-        raise RuntimeError(
+        raise RunError(
             f"{view} holds {loaded:,} rows of {file.metadata.num_rows:,}. Nothing was published."
         )

@@ -9,7 +9,7 @@ import pandas as pd
 
 from oculomics.errors import BadInputError
 from oculomics.release.manifest import Release
-from oculomics.release.problems import Problem, refusal
+from oculomics.release.problems import Problem, describe_rows, refusal
 from oculomics.release.request import Request
 from oculomics.release.tables import PARTICIPANTS, Reading
 from oculomics.release.ukb import fields
@@ -148,6 +148,11 @@ def _scans(release: Release, modality: str, export: Export) -> pd.DataFrame:
     ids = export.sheet.ids.rename("participant_id").drop_duplicates()
     scans = list_scans(release).astype({"participant_id": "str"})
     scans = scans[scans["modality"] == modality].merge(ids.rename_axis("row").reset_index())
+    absent = scans[[not (release.folder / file).is_file() for file in scans["file"]]]
+    if len(absent):
+        rows = describe_rows(absent["participant_id"], absent["file"])
+        remedy = "Restore their targets, or remove the links."
+        export.sheet.problems.append(Problem("The images", "a broken link", remedy, rows))
     parts = []
     for eye, visit in set(zip(scans["eye"], scans["visit"], strict=True)):
         group = scans[(scans["eye"] == eye) & (scans["visit"] == visit)].copy()

@@ -51,8 +51,8 @@ def add_intake(plan: Plan, study: CohortStudy) -> Intake:
                 scans.decode_scans,
                 listed=tables["scans"],
                 folder=scans.ReleaseFolder(),
-                cache=scans.DecodedScans(study.imaging.recipe),
-                quality_above=study.quality_above,
+                cache=scans.GrowingCache(study.imaging.recipe),
+                quality_above=study.imaging.quality_above,
                 max_set_aside=study.imaging.max_set_aside,
             )
     with plan.group("cohort"):
@@ -69,7 +69,8 @@ def add_intake(plan: Plan, study: CohortStudy) -> Intake:
             rules=cohort.Rules(
                 ancestries=study.ancestries,
                 idps=study.idps,
-                quality_above=study.quality_above,
+                idp_quality_above=study.idp_quality_above,
+                scan_quality_above=study.imaging.quality_above if study.imaging else None,
                 min_call_rate=study.genetics.min_call_rate if study.genetics else None,
             ),
         )

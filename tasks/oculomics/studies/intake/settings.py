@@ -53,6 +53,8 @@ class Scanning(Document):
 
     modality: ColumnName
     """`oct`, `fundus` or the name of a map."""
+    quality_above: float | None = None
+    """Scans are used only if their quality is known, and above this."""
     max_set_aside: Share = 0.05
     """The run stops if more than this share of the scans are unreadable, blank or short."""
     recipe: Recipe = Recipe()
@@ -74,8 +76,8 @@ class CohortStudy(Document):
     """Clinical predictors, each a `number` or a `category`."""
     idps: tuple[ColumnName, ...] = ()
     """Measures taken from images. A name that ends `_left` or `_right` belongs to that eye."""
-    quality_above: float | None = None
-    """Scans, and the IDPs from them, are used only if their quality is above this."""
+    idp_quality_above: float | None = None
+    """An eye's IDPs are used only if the scan behind them has a quality above this."""
     genetics: Genotyping | None = None
     imaging: Scanning | None = None
 

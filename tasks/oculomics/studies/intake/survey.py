@@ -4,8 +4,11 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pandas as pd
+
 from oculomics.documents import read_document
 from oculomics.errors import BadInputError
+from oculomics.evaluation.discrimination import auc
 from oculomics.imaging.decode import count_slices
 from oculomics.release import generic
 from oculomics.release.manifest import Release
@@ -19,6 +22,7 @@ from oculomics.studies.intake.settings import RESERVED, Outcome
 GLAUCOMA = Path(__file__).parents[2] / "cohort" / "glaucoma.yaml"
 UKB_QUALITY_ABOVE = 45
 MAX_LEVELS = 50
+GIVEAWAY_AUC = 0.98
 SAMPLED_SCANS = 25
 
 
@@ -30,6 +34,7 @@ class Survey:
     covariates: dict[str, Kind]
     idps: tuple[str, ...] = ()
     quality_above: float | None = None
+    """Of OCT scans, which are the only ones that UK Biobank grades."""
     chromosomes: tuple[int, ...] = ()
     modality: str | None = None
     scans: int = 0
@@ -53,9 +58,6 @@ def survey(release: Release, outcome_column: str | None) -> Survey:
         sample = files.iloc[:: max(1, len(files) // SAMPLED_SCANS)]
         counts = Counter(count_slices(release.folder / file) or 1 for file in sample)
         found.scans, found.slices = len(files), counts.most_common(1)[0][0]
-        if found.modality != "oct":
-            # UK Biobank grades only its OCT scans.
-            found.quality_above = None
     return found
 
 
@@ -86,17 +88,32 @@ def _generic(release: Release, outcome_column: str | None) -> Survey:
     if column not in sheet.columns:
         raise BadInputError(f"{sheet.name} has no column {column}. Name another with --outcome.")
     found = Survey(Outcome(name="disease" if column == "is_case" else column, column=column), {})
+    is_case = sheet.choices(column, TRUTHS, "")
     for name in sheet.columns:
         if name in {*RESERVED, column, "batch", "biobank_prs"}:
             continue
         text = sheet.text(name).dropna()
-        if name == "age" or (name not in ("sex", "ancestry") and sheet.looks_numeric(name)):
-            found.covariates[name] = "number"
-        elif 0 < text.nunique() <= min(MAX_LEVELS, max(2, len(text) / 2)):
-            found.covariates[name] = "category"
-        else:
+        is_number = name == "age" or (name not in ("sex", "ancestry") and sheet.looks_numeric(name))
+        values = sheet.numbers(name) if is_number else sheet.text(name)
+        if not (is_number or 0 < text.nunique() <= min(MAX_LEVELS, max(2, len(text) / 2))):
             found.notes.append(f"Column {name} is not a covariate: it is blank or free text.")
+        elif name not in generic.RECOGNISED and _gives_away(values, is_case):
+            found.notes.append(f"Column {name} is not a covariate: it all but states the outcome.")
+        else:
+            found.covariates[name] = "number" if is_number else "category"
     return found
+
+
+def _gives_away(values: pd.Series, is_case: pd.Series) -> bool:
+    """Whether a column's values, or its blanks, are close to a copy of the label."""
+    values, is_case = values[is_case.notna()], is_case.dropna()
+    if min(is_case.sum(), (1 - is_case).sum()) < 2:
+        return False
+    by_level = values.nunique() <= MAX_LEVELS
+    score = is_case.groupby(values if by_level else values.isna(), dropna=False).transform("mean")
+    scores = [score] if by_level else [score, values.fillna(values.median())]
+    areas = [auc(each.to_numpy(), (is_case == 1).to_numpy()).value for each in scores]
+    return any(max(area, 1 - area) > GIVEAWAY_AUC for area in areas)
 
 
 def _outcome_column(sheet: Sheet) -> str:

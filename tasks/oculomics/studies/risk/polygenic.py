@@ -11,10 +11,13 @@ import numpy as np
 import pandas as pd
 
 from oculomics.cohort.folds import FOLDS, PAIRED, TEST, Roles, roles
+from oculomics.errors import BadInputError
 from oculomics.evaluation.discrimination import Placements
 from oculomics.genetics.null_models import Panel, linear_panel, logistic_panel, orthonormal_basis
 
 DISEASE = "is_case"
+MIN_WITHIN_BATCH = 0.1
+"""The least share of the outcome's variance that must remain within genotyping batches."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,12 @@ def gather(
     people = cohort.loc[cohort["fold"] != TEST, ["participant_id", "fold", DISEASE]]
     people = people.set_index("participant_id")
     known = participants.set_index("participant_id").loc[people.index]
+    by_batch = people[DISEASE].groupby(known["batch"], dropna=False).transform("mean")
+    if (people[DISEASE] - by_batch).var() < MIN_WITHIN_BATCH * people[DISEASE].var():
+        raise BadInputError(
+            "Cases and controls were genotyped in different batches, so a GWAS cannot tell the "
+            "disease from the batch. Set `genetics: null`, or add people who bridge the batches."
+        )
     covariates = pd.concat(
         [
             known["age"],

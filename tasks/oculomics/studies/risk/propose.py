@@ -37,7 +37,7 @@ def propose(found: Survey, *, quick: bool) -> RiskStudy:
         outcome=found.outcome,
         covariates=found.covariates,
         idps=found.idps,
-        quality_above=found.quality_above,
+        idp_quality_above=found.quality_above,
         genetics=_genetics(found.chromosomes, quick) if found.chromosomes else None,
         imaging=_imaging(found, found.modality, quick) if found.modality else None,
         fusion=QUICK_FUSION if quick else Boosting(),
@@ -57,12 +57,14 @@ def _genetics(chromosomes: tuple[int, ...], quick: bool) -> Genetics:
 
 def _imaging(found: Survey, modality: str, quick: bool) -> Imaging:
     recipe = Recipe(colour=modality != "oct", slices=found.slices)
+    quality_above = found.quality_above if modality == "oct" else None
     if not quick:
-        return Imaging(modality=modality, recipe=recipe)
+        return Imaging(modality=modality, quality_above=quality_above, recipe=recipe)
     per_scan = min(2, found.slices)
     epochs = min(30, max(4, round(QUICK_IMAGES / (found.scans * per_scan))))
     return Imaging(
         modality=modality,
+        quality_above=quality_above,
         recipe=replace(recipe, size_px=32, max_slices=8),
         network=QUICK_NETWORK,
         training=Training(

@@ -53,13 +53,19 @@ def evaluate(cohort: pd.DataFrame, scores: Iterable[pd.DataFrame]) -> dict[str, 
 def _evaluate(
     people: pd.DataFrame, modelled: list[str], population: str, is_test: bool
 ) -> Iterator[tuple[str, str, Row]]:
-    is_case = people["is_case"].to_numpy()
-    placements = {name: Placements.of(people[name].to_numpy(), is_case) for name in modelled}
-    subgroups = list(_subgroups(people)) if is_test else []
+    def scored(*models: str) -> pd.DataFrame | None:
+        """The people whom these models all score, if there are enough to measure."""
+        if not {*models} <= {*modelled}:
+            return None
+        rows = people[people[list(models)].notna().all(axis=1)]
+        return rows if min(rows["is_case"].sum(), (~rows["is_case"]).sum()) >= 2 else None
+
     for features in modelled:
-        risk = people[features].to_numpy()
+        if (own := scored(features)) is None:
+            continue
+        risk, is_case = own[features].to_numpy(), own["is_case"].to_numpy()
         metrics = {
-            "auc": placements[features].auc(),
+            "auc": auc(risk, is_case),
             "brier": calibration.brier(risk, is_case),
             "observed_to_expected": calibration.observed_to_expected(risk, is_case),
         }
@@ -69,7 +75,7 @@ def _evaluate(
             yield "calibration", features, tuple(group)
         for point in zip(ROC_GRID, roc_curve(risk, is_case, ROC_GRID), strict=True):
             yield "roc", features, point
-        for grouping, subgroup, members in subgroups:
+        for grouping, subgroup, members in _subgroups(own) if is_test else ():
             # Leaving out some kinds of case changes the prevalence, and so any Brier score.
             measures = {"auc": auc} | ({} if grouping == "timing" else {"brier": calibration.brier})
             for metric, measure in measures.items():
@@ -79,8 +85,12 @@ def _evaluate(
     pairs = [(full, other) for other in modelled if other != full]
     pairs += [("prs", EXTERNAL), ("ids", "thumbnail"), ("prs+ids", "ids"), ("prs+igs", "prs")]
     for features, versus in dict.fromkeys(pairs):
-        if features in placements and versus in placements:
-            gain, p_value = placements[features].versus(placements[versus])
+        if (both := scored(features, versus)) is not None:
+            ours, theirs = (
+                Placements.of(both[name].to_numpy(), both["is_case"].to_numpy())
+                for name in (features, versus)
+            )
+            gain, p_value = ours.versus(theirs)
             yield "model_comparisons", features, (versus, *gain, p_value)
 
 

@@ -10,6 +10,8 @@ from oculomics.release.manifest import read_release
 from oculomics.runtime.artifacts import AggregateOut, In, Out, Record, Table
 from oculomics.runtime.step import Source, step
 
+MAX_TORN_SHARE = 0.05
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -17,7 +19,8 @@ class Rules:
 
     ancestries: tuple[str, ...]
     idps: tuple[str, ...]
-    quality_above: float | None
+    idp_quality_above: float | None
+    scan_quality_above: float | None
     min_call_rate: float | None
 
 
@@ -74,9 +77,9 @@ def define_cohort(
     usable = scans.read() if scans else listed.iloc[:0]
     visit = usable.groupby("participant_id")[["visit", "date"]].first()
     chosen = exclusions.select_measures(
-        measures.read(), list(rules.idps), rules.quality_above, visit["visit"]
+        measures.read(), list(rules.idps), rules.idp_quality_above, visit["visit"]
     )
-    good = exclusions.select_scans(listed, rules.quality_above)
+    good = exclusions.select_scans(listed, rules.scan_quality_above)
     having = [listed, good, usable] if scans else [chosen] * 3
     index_date = visit["date"].reindex(everyone.index).fillna(everyone["visit_date"])
     table = everyone[["family_id", "age", "sex", "ancestry"]].assign(
@@ -133,6 +136,11 @@ def assign_split(
         batches = ledger.batches()
         rng = np.random.default_rng([seed, len(batches)])
         added, table["fold"] = splitting.deal(table, [Table(b).read() for b in batches], rng)
+        if (torn := int(table["is_eligible"].sum()) - len(kept())) > MAX_TORN_SHARE * len(table):
+            raise BadInputError(
+                f"{torn:,} people are linked to someone whom the ledger has in another fold. If "
+                "this is a different cohort with the same ids, change `cohort` in release.yaml."
+            )
         if cause := shortage(main):
             left = "; ".join(f"{row['n']:,} {row['stage']}" for row in stages.read())
             raise BadInputError(
@@ -153,7 +161,7 @@ def assign_split(
     counts = pd.DataFrame(rows).astype({"n_cases": "Int64"})
     flow.write(counts.assign(position=counts.index + 1))
     warnings = []
-    if torn := int(table["is_eligible"].sum()) - len(members):
+    if torn:
         warnings.append(f"{torn:,} people were set aside, as new links tie them to another fold.")
     if has_imaged and (members["population"] != main).any() and (cause := shortage("not_imaged")):
         warnings.append(f"People without images have no scores, as they include {cause}.")

@@ -32,7 +32,6 @@ class ReleaseFolder(Source):
 class DecodedScans(Source):
     """The workspace's cache for one recipe."""
 
-    updated_by_step = True
     recipe: Recipe
 
     def folder(self) -> Path:
@@ -47,15 +46,25 @@ class DecodedScans(Source):
         return ScanCache(self.folder(), self.recipe)
 
     def fingerprint(self) -> object:
-        """Which cache this is, and whether someone has cleared it."""
-        return [self.folder().name, self.folder().exists()]
+        """Which cache this is. The table of scans says what is read from it."""
+        return self.folder().name
+
+
+class GrowingCache(DecodedScans):
+    """The same cache, as the step that fills it sees it."""
+
+    updated_by_step = True
+
+    def fingerprint(self) -> object:
+        """Its size too, so that scans deleted from it are decoded again."""
+        return [super().fingerprint(), sum(1 for _ in self.folder().glob("*/[!.]*"))]
 
 
 @step(image="imaging", size=Size.LARGE)
 def decode_scans(
     listed: In[Table],
     folder: ReleaseFolder,
-    cache: DecodedScans,
+    cache: GrowingCache,
     scans: Out[Table],
     set_aside: Out[Table],
     thumbnails: Out[Table],
@@ -71,7 +80,7 @@ def decode_scans(
     chosen = select_scans(listed.read(), quality_above)
     if chosen.empty:
         raise BadInputError(
-            "No scan has a quality above `quality_above`. Lower it, or set it to null."
+            "No scan has a quality above `imaging.quality_above`. Lower it, or set it to null."
         )
     decoded, small = ingest(chosen, folder.path(), cache.open())
     faulty = decoded.dropna(subset="fault")

@@ -48,7 +48,7 @@ def evaluate_models(
     keys = ["participant_id", "split", "learner"]
     labelled = [t.drop(columns="population").merge(people[keys[:2]]) for t in tables]
     risk_scores.write(
-        pd.concat(t.melt(keys, var_name="features", value_name="score") for t in labelled)
+        pd.concat(t.melt(keys, var_name="features", value_name="score").dropna() for t in labelled)
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from oculomics.fusion.options import Boosting, Learner
 from oculomics.runtime.artifacts import AggregateOut, In, ModelOut, Out, Record, Table
 from oculomics.runtime.step import Size, step
-from oculomics.studies.risk.features import RISK_SCORES, combinations, fullest
+from oculomics.studies.risk.features import EXTERNAL, RISK_SCORES, combinations, fullest
 
 
 @step(image="analysis")
@@ -101,6 +101,11 @@ def fuse(
         frame = pd.concat([frames[name] for name in features.split("+")], axis=1)
         fitted: CrossFit[Any] = cross_fit(fit, frame, passes)
         risks[features] = lining.per_person(passes, expit(fitted.margin))
+        if features == EXTERNAL:
+            # Scoring people who have none would make it look worse than it is beside ours.
+            risks[features] = risks[features].mask(
+                lining.per_person(passes, frame.isna().to_numpy()[:, 0]) > 0
+            )
         described[features] = fitted.describe()
         if learner == "xgboost" and features == fullest(population, modelled):
             modality_of = {column: column.partition(":")[0] for column in frame.columns}
