@@ -21,9 +21,11 @@ GRANT USAGE ON SCHEMA restricted TO oculomics_restricted;
 CREATE TABLE reporting.releases (
     release_id text NOT NULL,
     study text NOT NULL,
+    cohort text NOT NULL,
     is_current boolean NOT NULL,
     is_simulated boolean NOT NULL,
     digest text NOT NULL,
+    first_published_at timestamptz NOT NULL DEFAULT now(),
     published_at timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (study, release_id)
 );

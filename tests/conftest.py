@@ -10,11 +10,8 @@ if "PYTEST_XDIST_WORKER" in os.environ:
 for name in ("OCULOMICS_WORKSPACE", "OCULOMICS_DATABASE_URL"):
     os.environ.pop(name, None)
 
-from oculomics.simulation.options import Simulation
 from oculomics.simulation.release import simulate
-from tests.projects import Project
-
-SMALL = Simulation(participants=1500, variants=600, scans=600, seed=3, chromosomes=2, slices=2)
+from tests.projects import SMALL, Project
 
 
 @pytest.fixture(scope="session")

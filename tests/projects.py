@@ -12,6 +12,11 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from oculomics.genetics.plink2 import Source
+from oculomics.simulation.options import Simulation
+
+SMALL = Simulation(participants=1500, variants=600, scans=600, seed=3, chromosomes=2, slices=2)
+
 
 class Project:
     def __init__(self, folder):
@@ -104,3 +109,7 @@ def write_clinic(folder, people=300, seed=0):
     folder.mkdir(parents=True, exist_ok=True)
     table.to_csv(folder / "participants.csv", index=False)
     return table
+
+
+def bed_source(bed):
+    return Source("bed", bed, bed.with_suffix(".bim"), bed.with_suffix(".fam"))

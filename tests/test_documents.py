@@ -2,7 +2,8 @@ import pytest
 
 from oculomics.documents import read_document, to_yaml
 from oculomics.errors import BadInputError
-from oculomics.studies.intake.survey import GLAUCOMA, Outcome, Survey
+from oculomics.studies.intake.outcomes import glaucoma
+from oculomics.studies.intake.survey import Survey
 from oculomics.studies.risk.propose import propose
 from oculomics.studies.risk.settings import RiskStudy
 
@@ -16,7 +17,7 @@ def read(tmp_path, text):
 
 @pytest.mark.parametrize("quick", [True, False])
 def test_a_written_study_reads_back_the_same(tmp_path, quick):
-    found = Survey(read_document(GLAUCOMA, Outcome), {}, chromosomes=(1,), modality="oct", scans=9)
+    found = Survey(glaucoma(), {}, chromosomes=(1,), modality="oct", scans=9)
     study = propose(found, quick=quick)
     assert read(tmp_path, to_yaml(study)) == study
 
@@ -36,7 +37,9 @@ def test_codes_keep_their_zeros(tmp_path):
         ("covariates: {is_case: number}", "is_case: the outcome"),
         ("name: again", "name is set twice"),
         ("seed: [", "not valid YAML"),
-        ("#" * 1_000_001, "over the limit"),
+        ("#" * 250_001, "over the limit of 250,000 bytes"),
+        ("x: &x [1]\ny: [" + "*x, " * 21 + "]", "over the limit of 20 aliases"),
+        ("x: " + "[" * 5000, "not valid YAML"),
     ],
     ids=lambda text: text[:20],
 )

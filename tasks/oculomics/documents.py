@@ -1,6 +1,7 @@
 """The YAML files that users edit, read into typed models."""
 
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -9,7 +10,9 @@ from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
 from oculomics.errors import BadInputError
 
-MAX_BYTES = 1_000_000
+MAX_BYTES = 250_000
+MAX_ALIASES = 20
+"""A few dozen nested aliases could stand for billions of values."""
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$")]
 """Safe as a folder name and as an Airflow id."""
@@ -29,13 +32,21 @@ D = TypeVar("D", bound=Document)
 class _Loader(yaml.SafeLoader):
     """Refuses repeated keys, and keeps as text what a number would change, like the code 010."""
 
+    aliases = 0
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        self.aliases += self.check_event(yaml.AliasEvent)
+        if self.aliases > MAX_ALIASES:
+            raise yaml.YAMLError(f"it is over the limit of {MAX_ALIASES} aliases")
+        return super().compose_node(parent, index)
+
     def construct_number(self, node: yaml.ScalarNode) -> object:
         number = yaml.SafeLoader.yaml_constructors[node.tag](self, node)
         return number if str(number) == node.value or "e" in node.value else node.value
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [str(key.value) for key, _ in node.value]
-        if repeated := sorted({key for key in keys if keys.count(key) > 1}):
+        keys = Counter(str(key.value) for key, _ in node.value)
+        if repeated := [key for key, count in keys.items() if count > 1]:
             problem = f"{', '.join(repeated)} is set twice"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
         return super().construct_mapping(node, deep)
@@ -56,7 +67,7 @@ def read_document(path: Path, model: type[D]) -> D:
         raise BadInputError(
             f"Cannot read {path}: {error.strerror}. `oculomics init FOLDER` writes this file."
         ) from None
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, RecursionError) as error:
         raise BadInputError(f"{path} is not valid YAML: {error}") from None
     except ValidationError as error:
         faults = [

@@ -29,7 +29,7 @@ def damaged_scans(data):
 BREAKAGES = {
     "a missing file": (
         lambda data: next(data.rglob("*_c2_*.bim")).unlink(),
-        r"files are missing:\n.*_c2_b0_v2\.bim\nRestore them",
+        r"_c2_b0_v2\.bim: a missing file\. Restore it",
     ),
     "duplicate ids": (
         edit(lambda table: pd.concat([table, table.head(3)])),
@@ -70,9 +70,8 @@ def test_a_broken_release_stops_before_training(project, small_release, tmp_path
 
     assert re.search(message, output), output
     assert not re.search(r"\b900\d{4}|Traceback|\] (genetics|imaging|fusion)\.", output)
-    assert not {"postgres", "reports", "ledgers"} & {
-        path.name for path in project.workspace.iterdir()
-    }
+    assert project.query("TABLE reporting.releases").empty
+    assert not [*project.workspace.glob("reports/*/*.html"), *project.workspace.glob("ledgers")]
     if breakage in ("duplicate ids", "an impossible age", "many damaged scans"):
         (details,) = project.workspace.glob("restricted/*")
         assert str(details) in output

@@ -18,5 +18,5 @@ def test_the_demo_learns_from_every_modality_and_then_does_no_work(project):
 def test_the_demo_refuses_a_workspace_with_real_data(project, tmp_path):
     write_clinic(tmp_path / "clinic")
     project.init(tmp_path / "clinic")
-    assert "passed all" in project.call("validate", "release.yaml").stdout
+    assert "passed validation" in project.call("validate", "release.yaml").stdout
     assert "holds real data" in project.call("demo", status=2).stdout

@@ -6,11 +6,11 @@ import pytest
 
 from oculomics.genetics.genotypes import Genotypes
 from oculomics.genetics.options import VariantQc
-from oculomics.genetics.plink2 import Source
 from oculomics.genetics.qc import import_chromosome
 from oculomics.simulation.genome import FOLDER
 from oculomics.simulation.options import Simulation
 from oculomics.simulation.release import simulate
+from tests.projects import bed_source
 
 
 @pytest.fixture(scope="session")
@@ -22,7 +22,7 @@ def cohort(tmp_path_factory):
     truth = truth[truth["trouble"] == ""].reset_index(drop=True)
     bed = folder / "data" / FOLDER / "ukb22418_c1_b0_v2.bed"
     ids = truth["participant_id"]
-    imported = import_chromosome(Source("bed", bed), 1, ids, VariantQc(), folder / "g")
+    imported = import_chromosome(bed_source(bed), 1, ids, VariantQc(), folder / "g")
     genotypes = Genotypes(folder / "g", ids)
     calls = genotypes.hard_calls(np.arange(genotypes.n_variants))
     covariates = pd.get_dummies(truth[["age", "is_male", "ancestry"]], drop_first=True)

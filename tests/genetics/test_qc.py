@@ -7,8 +7,11 @@ from oculomics.errors import BadInputError
 from oculomics.genetics import ancestry
 from oculomics.genetics.genotypes import Genotypes
 from oculomics.genetics.options import VariantQc
-from oculomics.genetics.plink2 import Source, autosomes_in, plink2
+from oculomics.genetics.plink2 import autosomes_in, plink2
 from oculomics.genetics.qc import call_rates, import_chromosome, write_panel
+from oculomics.release.manifest import Fileset
+from oculomics.studies.intake.steps.genotypes import as_source
+from tests.projects import bed_source
 
 EXPORTS = {
     "pgen": (["--make-pgen"], ".pgen"),
@@ -21,8 +24,10 @@ EXPORTS = {
 def test_every_format_imports_to_the_same_genotypes(cohort, tmp_path, kind):
     flags, suffix = EXPORTS[kind]
     plink2("--bfile", cohort.bed.with_suffix(""), *flags, out=tmp_path / "my data", doing="testing")
-    sample = tmp_path / "my data.sample" if kind == "bgen" else None
-    source = Source(kind, tmp_path / f"my data{suffix}", sample)
+    sample = "my data.sample" if kind == "bgen" else None
+    source = as_source(
+        Fileset(format=kind, file=f"my data{suffix}", sample=sample, chromosomes=[]), tmp_path
+    )
     import_chromosome(source, 1, cohort.ids, VariantQc(), tmp_path / "g")
     ours, everything = Genotypes(tmp_path / "g", cohort.ids), slice(0, len(cohort.calls))
     assert autosomes_in(source) == [1]
@@ -48,20 +53,18 @@ def test_qc_keeps_exactly_the_common_well_called_variants(cohort):
 
 def test_foreign_ids_and_damaged_files_are_bad_input(cohort, tmp_path):
     with pytest.raises(BadInputError, match="Only 0 of the"):
-        import_chromosome(
-            Source("bed", cohort.bed), 1, "x" + cohort.ids, VariantQc(), tmp_path / "g"
-        )
+        import_chromosome(bed_source(cohort.bed), 1, "x" + cohort.ids, VariantQc(), tmp_path / "g")
     for suffix, length in ((".bed", 1000), (".bim", None), (".fam", None)):
         (tmp_path / f"cut{suffix}").write_bytes(
             cohort.bed.with_suffix(suffix).read_bytes()[:length]
         )
     with pytest.raises(BadInputError, match=r"cut\.bed: it refused the input"):
         import_chromosome(
-            Source("bed", tmp_path / "cut.bed"), 1, cohort.ids, VariantQc(), tmp_path / "g"
+            bed_source(tmp_path / "cut.bed"), 1, cohort.ids, VariantQc(), tmp_path / "g"
         )
     strict = VariantQc(min_maf=0.499999, min_call_rate=1)
     with pytest.raises(BadInputError, match="no variants were left"):
-        import_chromosome(Source("bed", cohort.bed), 1, cohort.ids, strict, tmp_path / "g")
+        import_chromosome(bed_source(cohort.bed), 1, cohort.ids, strict, tmp_path / "g")
 
 
 @pytest.fixture(scope="module")

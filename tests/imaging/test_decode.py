@@ -27,17 +27,19 @@ def test_shrinking_agrees_with_pillows_box_filter(tmp_path, colour):
     pixels = noise(160, 128, 3) if colour else noise(160, 128)
     (tmp_path / "a.png").write_bytes(encoded(pixels))
     expected = np.array(Image.fromarray(pixels).resize((32, 32), Image.Resampling.BOX), int)
-    ours = decode_scan(tmp_path / "a.png", Recipe(32, colour=colour))
+    ours, _ = decode_scan(tmp_path / "a.png", Recipe(32, colour=colour))
     assert np.abs(ours.squeeze() - expected).max() <= 1
 
 
 def test_slices_are_taken_in_numeric_order(tmp_path):
     with zipfile.ZipFile(tmp_path / "scan.zip", "w") as archive:
         for index in sorted(range(12), key=str):
-            archive.writestr(f"s/image77_{index}.png", encoded(np.full((40, 40), index, np.uint8)))
+            archive.writestr(
+                f"s/image77_{index}.png", encoded(np.full((40, 40), 10 * index, np.uint8))
+            )
         archive.writestr("__MACOSX/s/._image77_0.png", b"not an image")
-    volume = decode_scan(tmp_path / "scan.zip", Recipe(32, slices=12, max_slices=4))
-    assert volume[:, 0, 0, 0].tolist() == [1, 4, 7, 10]
+    volume, _ = decode_scan(tmp_path / "scan.zip", Recipe(32, slices=12, max_slices=4))
+    assert volume[:, 0, 0, 0].tolist() == [10, 40, 70, 100]
 
 
 def test_bad_scans_are_set_aside_and_good_ones_are_decoded_once(tmp_path):

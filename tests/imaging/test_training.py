@@ -20,7 +20,7 @@ def cached(folder, volumes, mirrored=False):
     cache = ScanCache(folder, Recipe(32, slices=volumes.shape[1]))
     names = np.array([f"{number:04d}" for number in range(len(volumes))])
     for name, volume in zip(names, volumes, strict=True):
-        cache.put(name, volume)
+        cache.put(name, volume, "drawn")
     return Scans(cache, names, np.broadcast_to(mirrored, len(names)))
 
 

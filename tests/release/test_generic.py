@@ -15,7 +15,7 @@ CLEAN = (
 )
 
 
-def read(folder, content, name="participants.csv", images=None):
+def read(folder, content, name="participants.csv", images=None, **files):
     (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     if images:
         (folder / "images.csv").write_text(images)
@@ -26,6 +26,7 @@ def read(folder, content, name="participants.csv", images=None):
         folder=folder,
         tables=[name],
         image_table=images and "images.csv",
+        **files,
     )
     request = Request("is_case", covariates={"bmi": "number"}, modality=images and "fundus")
     problems = []
@@ -84,6 +85,29 @@ def test_every_problem_is_reported_at_once_without_ids_or_values(tmp_path):
     assert not any(secret in " ".join(problems) for secret in ("007", "250", "heavy"))
 
 
+def test_an_absent_column_is_reported_with_the_rest(tmp_path):
+    _, problems = read(tmp_path, CLEAN.replace("bmi", "weight").replace("61", "610"))
+    assert ["no column bmi" in problems[0], "impossible age" in problems[1]] == [True, True]
+
+
+def test_a_workbook_reads_as_the_clean_table(tmp_path):
+    clean = read(tmp_path, CLEAN)[0]["participants"]
+    frame = pd.read_csv(tmp_path / "participants.csv", dtype={"participant_id": str})
+
+    def saved(*sheets):
+        with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+            pd.DataFrame({"Notes": ["none"]}).to_excel(book, sheet_name="About", index=False)
+            for sheet in sheets:
+                frame.to_excel(book, sheet_name=sheet, startrow=3, startcol=1, index=False)
+        return read(tmp_path, (tmp_path / "book.xlsx").read_bytes(), "p.xlsx")[0]["participants"]
+
+    assert saved("People").equals(clean)
+    with pytest.raises(BadInputError, match="2 sheets with an id column"):
+        saved("People", "Copy")
+    with pytest.raises(BadInputError, match="not a whole, unprotected xlsx"):
+        read(tmp_path, b"PK", "p.xlsx")
+
+
 def test_a_comma_that_could_group_thousands_is_refused(tmp_path):
     _, (problem,) = read(tmp_path, 'participant_id,is_case,bmi\n1,1,"22,500"\n')
     assert "thousands" in problem
@@ -95,10 +119,9 @@ def test_a_comma_that_could_group_thousands_is_refused(tmp_path):
         (CLEAN + "011,1\n", "a row of 2 cells under a header of 5"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN.replace("age", "BMI"), "more than one column named bmi"),
-        (CLEAN.replace("bmi", "weight"), "no column bmi"),
         ("id,is_case\n1,1\n", "no column participant_id"),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_an_unreadable_table_names_the_cause(tmp_path, content, message):
     with pytest.raises(BadInputError, match=message) as raised:
@@ -148,3 +171,20 @@ def test_a_withdrawal_list_with_unnamed_columns_is_refused(tmp_path):
     (tmp_path / "w.csv").write_text("2026-01-01,7\n2026-01-01,8\n")
     with pytest.raises(BadInputError, match="several columns"):
         read_id_list(tmp_path / "w.csv")
+
+
+def test_a_withdrawal_that_could_miss_its_person_is_refused(tmp_path):
+    (tmp_path / "w.csv").write_text("9.000001E+06\n")
+    with pytest.raises(BadInputError, match="a spreadsheet has rounded"):
+        read_id_list(tmp_path / "w.csv")
+    (tmp_path / "w.csv").write_text("7\n")
+    assert "matches a withdrawal except" in read(tmp_path, CLEAN, withdrawals=["w.csv"])[1][0]
+
+
+def test_ids_written_as_floats_still_find_their_relatives(tmp_path):
+    people = "participant_id,is_case,bmi\n7.0,1,20\n8.0,0,20\n"
+    (tmp_path / "k.csv").write_text("ID1,ID2,Kinship\n7,8.0,0.25\n")
+    assert read(tmp_path, people, kinship="k.csv")[0]["kinship"].to_numpy().tolist() == [
+        ["7", "8", 0.25]
+    ]
+    assert "none of its ids" in read(tmp_path, CLEAN, kinship="k.csv")[1][0]

@@ -7,6 +7,7 @@ import pytest
 from oculomics.cli.running import run_study
 from oculomics.release.ukb.fields import IDPS
 from oculomics.simulation.pictures import write_pictures
+from tests.projects import SMALL
 
 TABLE = "ukb_participant.csv"
 DIAGNOSES = r"^p(412\d\d|6148|2000[2348]|532[67])(_|$)"
@@ -31,7 +32,7 @@ def test_test_peoples_labels_idps_and_images_change_no_fitted_model(
     for person in truth[truth["is_scanned"] & truth["participant_id"].isin(tested)].to_dict(
         "records"
     ):
-        write_pictures(data, person | {"lesion": 3, "rnfl": -3}, 2, 64, rng)
+        write_pictures(data, person | {"lesion": 3, "rnfl": -3}, SMALL, rng)
 
     changed = finished.twin(tmp_path / "changed", data)
     changed.run()

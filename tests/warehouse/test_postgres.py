@@ -33,7 +33,7 @@ def connection(folder):
 
 @pytest.fixture
 def release(request):
-    return Publication(request.node.name, "first", is_simulated=False, digest="d")
+    return Publication(request.node.name, "first", "cohort", is_simulated=False, digest="d")
 
 
 def tables(folder, score=0.5, stage="all"):

@@ -52,6 +52,7 @@ def simulate(
     case_share: Annotated[float, Option(help="Share of people with glaucoma.")] = 0.3,
     slices: Annotated[int, Option(help="B-scans in a volume; 128 in life.")] = 8,
     width_px: Annotated[int, Option(help="Width of a B-scan; 512 in life.")] = 64,
+    scan_format: Annotated[str, Option(help="zip, fds or fda.")] = "zip",
 ) -> None:
     """Write a made-up release in UK Biobank's formats, with its truth beside it."""
     from oculomics.cli.display import show_progress_lines
@@ -60,7 +61,7 @@ def simulate(
 
     imaged = participants // 4 if scans is None else scans
     options = Simulation(
-        participants, variants, imaged, seed, chromosomes, case_share, slices, width_px
+        participants, variants, imaged, seed, chromosomes, case_share, slices, width_px, scan_format
     )
     show_progress_lines()
     release.simulate(folder, options)
@@ -74,7 +75,9 @@ def init(
     quick: Annotated[
         bool, Option("--quick", help="Settings for minutes, with no download.")
     ] = False,
-    outcome: Annotated[str | None, Option(help="The outcome's column, if not is_case.")] = None,
+    outcome: Annotated[
+        str | None, Option(help="The outcome's column, or a shipped disease such as H35.")
+    ] = None,
 ) -> None:
     """Inspect a data folder, and write ./release.yaml and ./study.yaml."""
     from oculomics.cli.describing import initialise

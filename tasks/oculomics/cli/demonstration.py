@@ -29,5 +29,5 @@ def prepare(kind: str) -> tuple[Path, Path]:
         show_progress_lines()
         console.print(f"Simulating {DEMO.participants:,} people")
         simulate(data, DEMO)
-        initialise(data, workspace.demo, kind, quick=True)
+        initialise(data, workspace.demo, kind, quick=True, cohort="demo")
     return study_file, release_file

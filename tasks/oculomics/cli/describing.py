@@ -17,7 +17,13 @@ STAMP = "# Written by `oculomics init`, which will not overwrite this file once 
 
 
 def initialise(
-    folder: Path, into: Path, kind: str, *, quick: bool, outcome: str | None = None
+    folder: Path,
+    into: Path,
+    kind: str,
+    *,
+    quick: bool,
+    outcome: str | None = None,
+    cohort: str = "",
 ) -> tuple[Path, Path]:
     """Write both files, say what was found, and return the study's path and the release's."""
     folder = folder.resolve()
@@ -26,6 +32,7 @@ def initialise(
             "init never writes into the data folder. Run it from a folder outside that one."
         )
     release = discover(folder, lambda files: autosomes_in(as_source(files, folder)), digest_file)
+    release = release.model_copy(update={"cohort": cohort or release.cohort})
     found = survey(release, outcome)
     print(f"Cohort:      {release.cohort} (its releases share one split)")
     _print_findings(found)

@@ -15,6 +15,7 @@ from oculomics.runtime.store import Store
 from oculomics.runtime.workspace import Workspace, unique_name
 from oculomics.studies.intake.plan import add_validation
 from oculomics.studies.intake.steps.publish import report_path
+from oculomics.studies.intake.steps.verdicts import validation_page
 from oculomics.studies.loading import load_study
 
 
@@ -56,23 +57,27 @@ def run_step(study_file: Path, release_file: Path, node_id: str, run_id: str) ->
 
 def validate_release(study_file: Path | None, release_file: Path) -> None:
     """Run the gate alone, for a study file or else for the study that `init` would write."""
+    release = read_release(release_file)
     if study_file:
         study, _ = load_study(study_file)
     else:
+        from oculomics.release.reader import check_files
         from oculomics.studies.intake.survey import survey
         from oculomics.studies.risk.propose import propose
 
-        release = read_release(release_file)
-        release.require_files([])
+        check_files(release, (), [])
         study = propose(survey(release, None), quick=False)
     plan = Plan()
-    tables, _ = add_validation(plan, study)
+    _, accepted = add_validation(plan, study)
     run = _begin(study_file or release_file, release_file, unique_name())
     outcomes = display.follow(list(plan.nodes), local.walk(plan, run))
-    notes = Record(Store(run.workspace).path(outcomes[tables.id].manifest.outputs["notes"])).read()
+    notes = Record(
+        Store(run.workspace).path(outcomes[accepted.id].manifest.outputs["notes"])
+    ).read()
     for warning in notes["warnings"]:
         print(f"Warning: {warning}")
-    print(f"The release passed all {notes['checks']} expectations.")
+    print(f"The release passed validation, in {notes['checks']} checks.")
+    print(f"Data Docs: {validation_page(run.workspace, study.name, release.release_id)}")
 
 
 def _begin(study_file: Path, release_file: Path, run_id: str) -> Run:

@@ -1,6 +1,7 @@
 # Four routes to a diagnosis. The drug and procedure lists are model-selected from UK Biobank's
 # codings and need a clinician's review. Drugs also taken for other reasons are left out.
 name: glaucoma
+needs_review: true
 criteria:
   - route: hospital diagnosis
     field: 41270  # ICD-10, without "glaucoma suspect"

@@ -13,12 +13,7 @@ def find_evidence(records: pd.DataFrame, criteria: Sequence[Criterion]) -> pd.Da
     parts = [records.iloc[:0][["participant_id", "date"]].assign(route="")]
     for criterion in criteria:
         candidates = records[records["field"] == criterion.field]
-        code = candidates["code"].str
-        listed = candidates["code"].isin(_plain(criterion.codes))
-        for prefix in _plain(criterion.prefixes):
-            listed |= code.startswith(prefix)
-        for prefix in _plain(criterion.excluding):
-            listed &= ~code.startswith(prefix)
+        listed = candidates["code"].isin([*filter(criterion.matches, candidates["code"].unique())])
         found = candidates.loc[listed, ["participant_id", "date"]]
         parts.append(found.assign(route=criterion.route))
     return pd.concat(parts, ignore_index=True)
@@ -37,7 +32,3 @@ def time_cases(evidence: pd.DataFrame, index_date: pd.Series) -> pd.Series:
         [first <= index, (first > index) & all_dated], ["prevalent", "incident"], "undated"
     )
     return pd.Series(timing, index=first.index, dtype="str")
-
-
-def _plain(codes: Sequence[str]) -> list[str]:
-    return [code.replace(".", "").strip().upper() for code in codes]

@@ -12,12 +12,12 @@ Share = Annotated[float, Interval(ge=0, le=1)]
 class VariantQc:
     """Which variants are kept. Only biallelic, autosomal ones ever are."""
 
-    min_maf: Annotated[float, Interval(gt=0, lt=0.5)] = 0.01
+    min_maf: Annotated[float, Interval(ge=0, lt=0.5)] = 0.01
     """Lowest minor allele frequency."""
     min_call_rate: Share = 0.95
     """Lowest share of people with a call or a dosage."""
     min_imputation_r2: Share = 0.8
-    """Lowest imputation quality, as MaCH's r2 computed from the dosages."""
+    """Lowest imputation quality, from the INFO file, or else as MaCH's r2 of the dosages."""
     min_hwe_p: Share = 1e-15
     """Tests only for too many heterozygotes, since mixed ancestry alone gives too few."""
 

@@ -21,16 +21,17 @@ class Source:
 
     format: str
     path: Path
+    variants: Path | None = None
     sample: Path | None = None
+    info: Path | None = None
     allele_order: str = "ref-first"
 
     def flags(self) -> list[object]:
         """The arguments that load it."""
-        prefix = self.path.with_suffix("")
         sample = ["--sample", self.sample] if self.sample else []
         by_format: dict[str, list[object]] = {
-            "bed": ["--bfile", prefix],
-            "pgen": ["--pfile", prefix],
+            "bed": ["--bed", self.path, "--bim", self.variants, "--fam", self.sample],
+            "pgen": ["--pgen", self.path, "--pvar", self.variants, "--psam", self.sample],
             "bgen": ["--bgen", self.path, self.allele_order, *sample],
             "vcf": ["--vcf", self.path, "dosage=DS", "--vcf-half-call", "missing"],
         }
@@ -54,6 +55,8 @@ def plink2(*arguments: object, out: Path, doing: str) -> None:
         raise RunError(f"plink2 ran out of memory or disk, or was killed, while {doing}.")
     if any(phrase in done.stderr for phrase in NOTHING_LEFT):
         cause = "no variants were left. Loosen `genetics.variants`, or drop the chromosome."
+    elif "does not contain sample IDs" in done.stderr:
+        cause = "the file has no sample ids. Put its .sample file beside it."
     else:
         cause = "it refused the input. Check that the files are whole and belong together."
     raise BadInputError(f"plink2 stopped while {doing}: {cause}", details=done.stdout + done.stderr)
@@ -63,8 +66,7 @@ def autosomes_in(source: Source) -> list[int]:
     """The autosomes that a file has variants on."""
     flags: Sequence[object] = source.flags()
     if source.format != "bgen":
-        variants = {"bed": ".bim", "pgen": ".pvar"}.get(source.format, source.path.suffix)
-        flags = ["--pvar", source.path.with_suffix(variants), "--allow-extra-chr"]
+        flags = ["--pvar", source.variants or source.path, "--allow-extra-chr"]
     with scratch(None) as folder:
         out = folder / "variants"
         plink2(*flags, "--make-just-pvar", "cols=", out=out, doing=f"listing {source.path.name}")

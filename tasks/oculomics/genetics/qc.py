@@ -1,7 +1,7 @@
 """Importing a chromosome with variant QC, and the pruned panel that kinship and ancestry use."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -37,20 +37,28 @@ def import_chromosome(
     """
     doing = f"importing chromosome {chromosome} of {source.path.name}"
     with scratch(out.parent) as folder:
-        name = source.path.name
+        name, quality = (
+            source.path.name,
+            _quality_filter(source, chromosome, qc, folder / "extract"),
+        )
         if source.format in ("bgen", "vcf"):
             flags = [*source.flags(), "--chr", chromosome, "--make-pgen"]
             plink2(*flags, out=folder / "raw", doing=doing)
-            source = Source("pgen", folder / "raw.pgen")
-        samples = source.path.with_suffix(".fam" if source.format == "bed" else ".psam")
-        _write_keep(read_plink_table(samples), participant_ids, name, folder / "keep")
+            source = Source("pgen", folder / "raw.pgen", folder / "raw.pvar", folder / "raw.psam")
+        samples = read_plink_table(Path(str(source.sample)))["IID"]
+        is_kept = _check_overlap(samples, participant_ids, name)
+        # plink2 refuses repeated ids, and withdrawn people may all have the same placeholder.
+        write_ids(
+            samples.where(is_kept, "masked:" + samples.index.astype("str")), folder / "all.psam"
+        )
+        write_ids(samples[is_kept], folder / "keep")
         plink2(
-            *source.flags(),
+            *replace(source, sample=folder / "all.psam").flags(),
             *("--chr", chromosome, "--keep", folder / "keep", "--nonfounders"),
             *("--min-alleles", 2, "--max-alleles", 2, "--set-all-var-ids", "@:#:$r:$a"),
             *("--new-id-max-allele-len", 1000, "truncate", "--rm-dup", "exclude-all"),
             *("--maf", qc.min_maf, "--geno", 1 - qc.min_call_rate, "dosage"),
-            *("--hwe", qc.min_hwe_p, "keep-fewhet", "--mach-r2-filter", qc.min_imputation_r2, 2),
+            *("--hwe", qc.min_hwe_p, "keep-fewhet", *quality),
             *("--make-pgen", "erase-phase", "pvar-cols=", "psam-cols=", "--sort-vars"),
             out=folder / "kept",
             doing=doing,
@@ -72,21 +80,40 @@ def import_chromosome(
     )
 
 
-def _write_keep(samples: pd.DataFrame, participant_ids: pd.Series, name: str, path: Path) -> None:
-    kept = samples[samples["IID"].isin(participant_ids)]
+def _quality_filter(source: Source, chromosome: int, qc: VariantQc, path: Path) -> list[object]:
+    """An INFO file's positions and rsids repeat, so variants are matched by their alleles too."""
+    if source.info is None:
+        return ["--mach-r2-filter", qc.min_imputation_r2, 2]
+    try:
+        info = pd.read_csv(source.info, sep="\t", header=None, usecols=[2, 3, 4, 7], dtype=str)
+        good = info[info[7].astype(float) >= qc.min_imputation_r2]
+    except ValueError as error:
+        raise BadInputError(
+            f"{source.info.name} is not an INFO file of eight tab-separated columns with no "
+            "header. Restore it, or remove `info` from release.yaml.",
+            details=str(error),
+        ) from None
+    ids = (f"{chromosome}:" + good[2] + ":" + good[a] + ":" + good[b] for a, b in ((3, 4), (4, 3)))
+    pd.concat(ids).to_csv(path, header=False, index=False)
+    return ["--extract", path]
+
+
+def _check_overlap(samples: pd.Series, participant_ids: pd.Series, name: str) -> pd.Series:
+    """Which samples are participants."""
+    is_kept = samples.isin(participant_ids)
+    kept = samples[is_kept]
     if len(kept) < max(1, MIN_OVERLAP * min(len(samples), len(participant_ids))):
         raise BadInputError(
             f"Only {len(kept):,} of the {len(samples):,} sample ids in {name} are in the "
             "participant table. Use files from the same project, with ids written alike. "
             "A BGEN file may need its .sample."
         )
-    if len(repeated := kept["IID"][kept["IID"].duplicated()]):
+    if len(repeated := kept[kept.duplicated()]):
         raise BadInputError(
             f"{name} has {len(repeated):,} duplicate ids. Keep one sample for each person.",
             details="\n".join(repeated),
         )
-    ids = kept[[column for column in ("FID", "IID", "SID") if column in kept]]
-    ids.rename(columns={ids.columns[0]: f"#{ids.columns[0]}"}).to_csv(path, sep="\t", index=False)
+    return is_kept
 
 
 def call_rates(calls: Sequence[pd.DataFrame]) -> pd.Series:

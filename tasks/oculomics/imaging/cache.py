@@ -20,25 +20,27 @@ class ScanCache:
 
     def path(self, digest: str) -> Path:
         """Where a scan is, or would be."""
-        return self.folder / digest[:2] / f"{digest}.npy"
+        return self.folder / digest[:2] / f"{digest}.scan"
 
-    def get(self, digest: str) -> np.ndarray | None:
-        """A whole scan, or None if it is absent or cut short."""
+    def get(self, digest: str) -> tuple[np.ndarray, str] | None:
+        """A whole scan and the description of its source, or None if it is absent or cut short."""
         try:
-            pixels: np.ndarray = np.load(self.path(digest))
+            with self.path(digest).open("rb") as file:
+                source = file.readline().decode().strip()
+                return np.load(file), source
         except (FileNotFoundError, ValueError, EOFError):
             return None
-        return pixels
 
-    def put(self, digest: str, pixels: np.ndarray) -> None:
-        """Add a scan."""
+    def put(self, digest: str, pixels: np.ndarray, source: str) -> None:
+        """Add a scan, as a line of text and then a NumPy array."""
         with written_aside(self.path(digest)) as aside, aside.open("wb") as file:
+            file.write(f"{source}\n".encode())
             np.save(file, pixels)
 
     def read_slices(self, digest: str, slices: np.ndarray, out: np.ndarray) -> None:
         """Fill `out` with some slices of a scan, reading nothing else."""
         count, size = self.recipe.shape[0], math.prod(self.recipe.shape[1:])
-        descriptor = os.open(f"{self.folder}/{digest[:2]}/{digest}.npy", os.O_RDONLY)
+        descriptor = os.open(f"{self.folder}/{digest[:2]}/{digest}.scan", os.O_RDONLY)
         try:
             header = os.fstat(descriptor).st_size - count * size
             for image, index in zip(out, slices, strict=True):

@@ -1,75 +1,111 @@
-"""A scan's file to a resized uint8 array."""
+"""A scan's file, in any format, to a resized uint8 array."""
 
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
 
 import cv2
 import numpy as np
 
 from oculomics.imaging.options import Recipe
+from oculomics.imaging.reading import Scan, UnusableScanError, check_size, open_image
+from oculomics.imaging.topcon import open_topcon
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp"}
-MAX_MEMBER_BYTES = 256 * 2**20
-
-cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
-
-
-class UnusableScanError(Exception):
-    """The message is a reason that can be counted, and never names the file."""
+MAX_FILE_BYTES = 2**31
+MIN_GREY_RANGE = 8
 
 
-def count_slices(path: Path) -> int:
+def count_slices(path: Path, *, colour: bool) -> int:
     """How many images a scan has, or 0 if it cannot be opened."""
-    if path.suffix.lower() != ".zip":
-        return 1
     try:
-        with zipfile.ZipFile(path) as archive:
-            return len(_slices(archive))
-    except (OSError, zipfile.BadZipFile):
+        with _opened(path, colour) as scan:
+            return scan.slices
+    except (OSError, UnusableScanError):
         return 0
 
 
-def decode_scan(path: Path, recipe: Recipe) -> np.ndarray:
-    """One image, or a zip of slices in the order of their names' last numbers."""
+def decode_scan(path: Path, recipe: Recipe) -> tuple[np.ndarray, str]:
+    """The recipe's slices, and a description of their source: format, device, size and depth."""
+    with _opened(path, recipe.colour) as scan:
+        if scan.slices != recipe.slices:
+            raise UnusableScanError("with the wrong number of slices")
+        resized, formats, brightest = [], set(), 0
+        for image in map(scan.read, recipe.positions):
+            if image.dtype not in (np.uint8, np.uint16) or not image.size:
+                raise UnusableScanError("of an unsupported pixel type")
+            formats.add((image.shape[1], image.shape[0], image.itemsize))
+            brightest = max(brightest, int(image.max()) if image.itemsize > 1 else 0)
+            resized.append(_resize(image, recipe))
+    if len(formats) > 1:
+        raise UnusableScanError("with slices of different sizes")
+    ((width, height, depth),) = formats
+    pixels, bits = np.stack(resized), 8
+    if depth > 1:
+        # 16-bit files often hold 8 or 12 bits. A true 16-bit image is never that dark.
+        bits = scan.bits or next(bits for bits in (8, 12, 16) if brightest < 2**bits)
+        white = recipe.white_level or 2**bits - 1
+        pixels = np.rint(np.minimum(pixels * np.float32(255 / white), 255)).astype(np.uint8)
+    if np.ptp(pixels) < MIN_GREY_RANGE:
+        raise UnusableScanError("blank")
+    device = re.sub(r"[^\w .-]", "", scan.device).strip()[:40]
+    parts = [scan.kind, device, f"{width} x {height} px", f"{bits}-bit"]
+    return pixels, ", ".join(filter(None, parts))
+
+
+@contextmanager
+def _opened(path: Path, colour: bool) -> Iterator[Scan]:
+    """The format goes by the file's first bytes, since DICOM files often have no suffix."""
     try:
-        if path.suffix.lower() != ".zip":
-            _require_count(1, recipe)
-            return _decode(path.read_bytes(), recipe)[None]
-        with zipfile.ZipFile(path) as archive:
-            members = _slices(archive)
-            _require_count(len(members), recipe)
-            if max(member.file_size for member in members) > MAX_MEMBER_BYTES:
-                raise UnusableScanError("too large")
-            return np.stack([_decode(archive.read(members[i]), recipe) for i in recipe.positions])
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, cv2.error):
+        with path.open("rb") as file:
+            start = file.read(132)
+            file.seek(0)
+            if start.startswith(b"PK"):
+                yield _open_zip(file, colour)
+            elif start.startswith(b"FOCT"):
+                yield open_topcon(file, photograph=colour)
+            elif start[128:] == b"DICM":
+                from oculomics.imaging.dicom import open_dicom
+
+                yield open_dicom(file)
+            elif path.stat().st_size > MAX_FILE_BYTES:
+                raise UnusableScanError(f"over the limit of {MAX_FILE_BYTES:,} bytes in a file")
+            else:
+                yield open_image(file.read(), colour=colour)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError, cv2.error):
         raise UnusableScanError("unreadable") from None
-    except OSError as error:
-        # Possibly transient, so the step must fail, but without the file name that it quotes.
-        raise OSError(error.errno, f"Cannot read a scan: {error.strerror}") from None
 
 
-def _slices(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+def _open_zip(file: BinaryIO, colour: bool) -> Scan:
+    """Slices go by the last number in their names. Members are read in memory, never extracted."""
+
     def order(member: zipfile.ZipInfo) -> list[int]:
-        return [int(n) for n in reversed(re.findall(r"\d+", PurePosixPath(member.filename).stem))]
+        numbers = re.findall(r"\d{1,18}", PurePosixPath(member.filename).stem)
+        return [int(number) for number in reversed(numbers)]
 
-    def is_image(name: PurePosixPath) -> bool:
+    def is_image(member: zipfile.ZipInfo) -> bool:
+        name = PurePosixPath(member.filename)
         return name.suffix.lower() in IMAGE_SUFFIXES and not name.name.startswith(".")
 
-    return sorted((m for m in archive.infolist() if is_image(PurePosixPath(m.filename))), key=order)
+    archive = zipfile.ZipFile(file)
+    check_size(1, 1, len(archive.infolist()))
+    members = sorted(filter(is_image, archive.infolist()), key=order)
+    for member in members:
+        check_size(1, 1, size_bytes=member.file_size)
+        if member.header_offset < 0:
+            raise UnusableScanError("unreadable")
+    return Scan(
+        "zip", len(members), lambda i: open_image(archive.read(members[i]), colour=colour).read(0)
+    )
 
 
-def _require_count(count: int, recipe: Recipe) -> None:
-    if count != recipe.slices:
-        raise UnusableScanError("wrong number of slices")
-
-
-def _decode(encoded: bytes, recipe: Recipe) -> np.ndarray:
-    mode = cv2.IMREAD_COLOR_RGB if recipe.colour else cv2.IMREAD_GRAYSCALE
-    image = cv2.imdecode(np.frombuffer(encoded, np.uint8), mode)
-    if image is None:
-        raise UnusableScanError("unreadable")
+def _resize(image: np.ndarray, recipe: Recipe) -> np.ndarray:
     # Area averaging, because OpenCV's other filters alias when they shrink.
-    resized = cv2.resize(image, (recipe.size_px, recipe.size_px), interpolation=cv2.INTER_AREA)
-    return resized.reshape(recipe.shape[1:])
+    small = cv2.resize(image, (recipe.size_px, recipe.size_px), interpolation=cv2.INTER_AREA)
+    if recipe.colour != (small.ndim == 3):
+        small = cv2.cvtColor(small, cv2.COLOR_GRAY2RGB if recipe.colour else cv2.COLOR_RGB2GRAY)
+    return small.reshape(recipe.shape[1:])

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from oculomics.imaging.cache import ScanCache
-from oculomics.imaging.decode import UnusableScanError, decode_scan
+from oculomics.imaging.decode import decode_scan
+from oculomics.imaging.reading import UnusableScanError
 
 THUMBNAIL_PX = 8
 PROGRESS_EVERY = 5_000
@@ -23,23 +24,23 @@ def ingest(scans: pd.DataFrame, root: Path, cache: ScanCache) -> tuple[pd.DataFr
     """Decode the scans that the cache lacks. Return them all, and each person's mean thumbnail.
 
     `scans` has `participant_id`, `eye`, `file` and `digest`. It gains `pixels`, a digest that finds
-    the same image in different files, and `fault`, which says why a scan was set aside.
+    the same image in different files; its `source`; and `fault`, which says why it was set aside.
     """
     blank = np.zeros(THUMBNAIL_PX**2 * cache.recipe.shape[3], np.float32)
 
-    def inspect(file: str, digest: str, eye: str) -> tuple[str | None, str | None, np.ndarray]:
+    def inspect(
+        file: str, digest: str, eye: str
+    ) -> tuple[str | None, str | None, str | None, np.ndarray]:
         try:
-            if (pixels := cache.get(digest)) is None:
-                pixels = decode_scan(root / file, cache.recipe)
-                if pixels.min() == pixels.max():
-                    raise UnusableScanError("blank")
-                cache.put(digest, pixels)
+            if (decoded := cache.get(digest)) is None:
+                cache.put(digest, *(decoded := decode_scan(root / file, cache.recipe)))
         except UnusableScanError as fault:
-            return None, str(fault), blank
+            return None, None, str(fault), blank
+        pixels, source = decoded
         mean = pixels.mean(axis=0, dtype=np.float32)
         small = cv2.resize(mean, (THUMBNAIL_PX, THUMBNAIL_PX), interpolation=cv2.INTER_AREA)
         small = small[:, ::-1] if eye == "right" else small
-        return hashlib.sha256(pixels.data).hexdigest(), None, small.ravel()
+        return hashlib.sha256(pixels.data).hexdigest(), source, None, small.ravel()
 
     results = []
     with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -47,8 +48,10 @@ def ingest(scans: pd.DataFrame, root: Path, cache: ScanCache) -> tuple[pd.DataFr
             results.append(result)
             if len(results) % PROGRESS_EVERY == 0:
                 log.info("%d of %d scans", len(results), len(scans))
-    found = pd.DataFrame(results, index=scans.index, columns=["pixels", "fault", "thumbnail"])
-    scans = scans.join(found[["pixels", "fault"]].astype("str"))
+    found = pd.DataFrame(
+        results, index=scans.index, columns=["pixels", "source", "fault", "thumbnail"]
+    )
+    scans = scans.join(found[["pixels", "source", "fault"]].astype("str"))
     usable = scans["fault"].isna()
     values = np.array(found["thumbnail"][usable].tolist()).reshape(-1, len(blank))
     people = pd.Index(scans["participant_id"][usable])

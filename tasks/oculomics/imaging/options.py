@@ -15,7 +15,9 @@ class Recipe:
     size_px: Annotated[int, Interval(ge=32, le=1024)] = 224
     """Width and height after resizing."""
     colour: bool = False
-    """Three channels rather than one."""
+    """Three channels rather than one. From a Topcon file, this takes the photograph."""
+    white_level: Positive | None = None
+    """What counts as white in images of over 8 bits. By default, the top of their bit depth."""
     slices: Positive = 1
     """Images in each scan. A scan with any other number is set aside."""
     max_slices: Positive = 128

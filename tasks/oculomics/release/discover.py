@@ -11,10 +11,13 @@ from oculomics.documents import to_name
 from oculomics.errors import BadInputError
 from oculomics.release import generic
 from oculomics.release.manifest import Fileset, Release
-from oculomics.release.tabular import SUFFIXES, find_header
+from oculomics.release.tabular import SUFFIXES, Header, find_header
 from oculomics.release.ukb import fields
-from oculomics.release.ukb.reader import IMAGE_NAME
+from oculomics.release.ukb.bulk import IMAGE_NAME
+from oculomics.release.ukb.dictionary import FILE_NAME as DICTIONARY_NAME
+from oculomics.release.ukb.dictionary import Dictionary
 
+Shape = Literal["ukb", "generic"]
 Format = Literal["bed", "pgen", "bgen", "vcf"]
 FORMATS: dict[Format, tuple[str, ...]] = {
     "pgen": (".pgen",),
@@ -26,6 +29,14 @@ FORMATS: dict[Format, tuple[str, ...]] = {
 WITHDRAWALS = re.compile(
     r"w\d+_\d{4}-?\d\d-?\d\d\.(csv|txt)|withdrawals?\.(csv|txt)", re.IGNORECASE
 )
+INFO = re.compile(r"\.mfi\.txt$|^ukb_mfi_.*\.txt$")
+SAMPLES = re.compile(r"\.sample$")
+COMPANIONS = {
+    "pgen": {"variants": re.compile(r"\.pvar(\.zst)?$"), "sample": re.compile(r"\.psam$")},
+    "bed": {"variants": re.compile(r"\.bim$"), "sample": re.compile(r"\.fam$")},
+    "bgen": {"sample": SAMPLES, "info": INFO},
+    "vcf": {},
+}
 KINSHIP = re.compile(r"ukb\d*_rel.*\.dat|kinship\.(csv|tsv|txt)", re.IGNORECASE)
 SIMULATION = "truth/simulation.json"
 
@@ -42,22 +53,15 @@ def discover(
         for name in names
         if not name.startswith((".", "~$"))
     )
+    dictionary = [path for path in files if DICTIONARY_NAME.fullmatch(path.name)]
     tables = [
         path
         for path in files
-        if path.name.lower().endswith(SUFFIXES) and not WITHDRAWALS.fullmatch(path.name)
+        if path.name.lower().endswith(SUFFIXES)
+        and not (path in dictionary or WITHDRAWALS.fullmatch(path.name) or INFO.search(path.name))
     ]
     simulation = folder / SIMULATION
-    shape: Literal["ukb", "generic"] = "generic"
-    used = _named(tables, "participants")
-    if not used:
-        shape = "ukb"
-        used = [path for path in tables if _is_ukb_table(folder / path)]
-    if not used:
-        raise BadInputError(
-            f"{folder} has no table of participants. Add participants.csv with a {generic.ID} "
-            "column, or a UK Biobank export with an eid column (CSV, TSV or Parquet)."
-        )
+    shape, used = _tables(folder, tables, dictionary)
     images = _named(tables, "images") if shape == "generic" else []
     kinship = [path for path in files if KINSHIP.fullmatch(path.name)]
     if len(kinship) > 1:
@@ -73,6 +77,7 @@ def discover(
         simulated=simulation.exists(),
         folder=folder,
         tables=[path.as_posix() for path in used],
+        dictionary=[path.as_posix() for path in dictionary if shape == "ukb"],
         image_table=images[0].as_posix() if images else None,
         image_folders=sorted(
             {
@@ -94,29 +99,52 @@ def _named(tables: list[Path], stem: str) -> list[Path]:
     return found
 
 
-def _is_ukb_table(path: Path) -> bool:
-    try:
-        header = find_header(path, fields.ID_COLUMN.fullmatch)
-    except BadInputError:
-        if path.suffix.lower() == ".txt":  # More likely a stray note than an export.
-            return False
-        raise
-    return header is not None and any(map(fields.slot_of, header.names))
+def _tables(folder: Path, tables: list[Path], dictionary: list[Path]) -> tuple[Shape, list[Path]]:
+    """`Participant ID` heads both shapes, so UK Biobank's is told by `eid` or by `| Instance`."""
+
+    def headers(paths: list[Path]) -> dict[Path, Header]:
+        return {
+            p: found
+            for p in paths
+            if (found := find_header(folder / p, fields.ID_COLUMN.fullmatch))
+        }
+
+    def is_ukb(header: Header) -> bool:
+        return header.id_column != generic.ID or any("_|_" in name for name in header.names)
+
+    named = _named(tables, "participants")
+    if named and not any(map(is_ukb, headers(named).values())):
+        return "generic", named
+    known = Dictionary(folder / path for path in dictionary)
+    keyed = {
+        p: h for p, h in headers(tables).items() if not p.is_relative_to(Path(SIMULATION).parent)
+    }
+    exports = [path for path, header in keyed.items() if any(map(known.slot_of, header.names))]
+    if not any(is_ukb(keyed[path]) for path in exports):
+        raise BadInputError(
+            f"{folder} has no table of participants. Add participants.csv with a {generic.ID} "
+            "column, or a UK Biobank export with an eid column, as UTF-8 text, Parquet or xlsx."
+        )
+    return "ukb", [*exports, *(path for path in keyed if path not in exports)]
 
 
 def _genotypes(files: list[Path], chromosomes_in: Callable[[Fileset], list[int]]) -> list[Fileset]:
     for name, suffixes in FORMATS.items():
+        mains = [path for path in files if path.name.endswith(suffixes)]
+        # A project may hold exome files in the same format as its array calls.
+        mains = [path for path in mains if path.name.startswith(("ukb22418", "ukb22828"))] or mains
         filesets = []
-        for path in (path for path in files if path.name.endswith(suffixes)):
-            fileset = Fileset(
-                format=name,
-                file=path.as_posix(),
-                chromosomes=[],
-                sample=_sample_for(path, files) if name == "bgen" else None,
-            )
+        for path in mains:
+            companions = {
+                role: _companion(path, files, pattern) for role, pattern in COMPANIONS[name].items()
+            }
+            fileset = Fileset(format=name, file=path.as_posix(), chromosomes=[])
+            fileset = fileset.model_copy(update=companions)
+            if name == "bed" and not (fileset.variants or fileset.sample):
+                continue  # A list of regions, which has the same suffix.
             # Opening an imputed file only to learn its chromosome would take hours.
-            if named := re.match(r"ukb.*_(?:c|chr)(\d+|X|Y|XY|MT)_", path.name):
-                found = [c for c in range(1, 23) if named[1].lstrip("0") == str(c)]
+            if path.name.startswith("ukb") and (named := _chromosome(path)):
+                found = [c for c in range(1, 23) if named == str(c)]
             else:
                 found = chromosomes_in(fileset)
             if found:
@@ -126,7 +154,22 @@ def _genotypes(files: list[Path], chromosomes_in: Callable[[Fileset], list[int]]
     return []
 
 
-def _sample_for(bgen: Path, files: list[Path]) -> str | None:
-    beside = [path for path in files if path.suffix == ".sample" and path.parent == bgen.parent]
-    own = [path for path in beside if path.stem == bgen.stem] or beside
-    return own[0].as_posix() if len(own) == 1 else None
+def _chromosome(path: Path) -> str | None:
+    found = re.search(r"(?:^|[_.])(?:c|chr)0?(\d+|X|Y|XY|MT)[_.]", path.name)
+    return found[1] if found else None
+
+
+def _companion(main: Path, files: list[Path], pattern: re.Pattern[str]) -> str | None:
+    """Beside the main file: the one of the same name, or of the same chromosome, or a shared one.
+
+    The sex chromosomes' lists of samples are shorter, and so are never shared.
+    """
+    beside = [path for path in files if path.parent == main.parent and pattern.search(path.name)]
+    for found in (
+        [path for path in beside if pattern.sub("", path.name) == main.stem],
+        [path for path in beside if _chromosome(path) == _chromosome(main)],
+        [path for path in beside if pattern is SAMPLES and (_chromosome(path) or "0").isdigit()],
+    ):
+        if len(found) == 1:
+            return found[0].as_posix()
+    return None

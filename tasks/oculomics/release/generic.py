@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from oculomics.errors import BadInputError
 from oculomics.release.manifest import Release
-from oculomics.release.problems import Problem, refusal
+from oculomics.release.problems import Problem
 from oculomics.release.request import Request
-from oculomics.release.sheet import TRUTHS, Sheet
+from oculomics.release.sheet import OUTCOME_REMEDY, TRUTHS, Sheet
 from oculomics.release.tables import Reading
 from oculomics.release.tabular import require_header
 
@@ -32,19 +33,24 @@ def read(
     release: Release, request: Request, withdrawn: set[str], problems: list[Problem]
 ) -> Reading:
     """The participants, their measures and their scans."""
-    if request.outcome_column is None and request.coded_fields:
+    if request.criteria:
         raise BadInputError(
             "The study's outcome uses UK Biobank fields, and this release has none. "
             "Set `outcome.column` instead."
         )
     asked = [*filter(None, [request.outcome_column]), *request.covariates, *request.idps]
     wanted = {*asked, *RECOGNISED}.__contains__
-    sheet, *others = (open_sheet(release.folder / n, wanted, problems) for n in release.tables)
-    reading = Reading(withdrawn=sheet.drop(withdrawn))
+    headers = [require_header(release.folder / name, ID.__eq__, ID) for name in release.tables]
+    sheet, *others = (Sheet(header, wanted, problems) for header in headers)
+    present = sorted({f"column {name}" for header in headers for name in header.names if name})
+    reading = Reading(withdrawn=sheet.drop(withdrawn), fields=present)
     for other in others:
         other.drop(withdrawn)
         sheet.join(other)
-    _require(sheet, asked, "Add it, or remove it from the study file.")
+    remedy = "Add it, or remove it from the study file."
+    problems += [
+        Problem(sheet.name, f"no column {n}", remedy) for n in asked if n not in sheet.columns
+    ]
 
     numeric = {"age", "biobank_prs", *(n for n, k in request.covariates.items() if k == "number")}
     people = {ID: sheet.ids}
@@ -55,17 +61,18 @@ def read(
         elif name in numeric:
             people[name] = sheet.numbers(name)
         else:
-            people[name] = sheet.text(name) if name == "family_id" else sheet.text(name).str.lower()
+            people[name] = (
+                sheet.other_ids(name) if name == "family_id" else sheet.text(name).str.lower()
+            )
     if "family_id" in people:
         # Pedigree files write 0 for "no family".
         people["family_id"] = people["family_id"].mask(people["family_id"] == "0")
-    if request.outcome_column:
-        remedy = "Write 1 for a case and 0 for a control (or yes and no), or leave it blank."
-        people["is_case"] = sheet.choices(request.outcome_column, TRUTHS, remedy)
+    if request.outcome_column in sheet.columns:
+        people["is_case"] = sheet.choices(request.outcome_column, TRUTHS, OUTCOME_REMEDY)
     reading.places["participants", ID] = sheet.id_place
     reading.tables["participants"] = pd.DataFrame(people)
     if request.idps:
-        measures = {name: sheet.numbers(name) for name in request.idps}
+        measures = {name: sheet.numbers(name) for name in request.idps if name in sheet.columns}
         reading.tables["measures"] = pd.DataFrame({ID: sheet.ids, "visit": 0} | measures)
     if request.modality and release.image_table:
         reading.tables["scans"] = _scans(release, request.modality, withdrawn, sheet, reading)
@@ -76,9 +83,10 @@ def list_scans(release: Release, problems: list[Problem]) -> tuple[Sheet, pd.Dat
     """The image table, with each row's modality and file."""
     columns = ("file", "modality", "eye", "date", "quality")
     sheet = open_sheet(release.folder / str(release.image_table), columns.__contains__, problems)
-    _require(sheet, ["file", "modality"], "Add it.")
+    if absent := [name for name in columns[:2] if name not in sheet.columns]:
+        raise BadInputError(f"{sheet.name} has no column {' or '.join(absent)}. Add it.")
     files = sheet.text("file").str.replace("\\", "/", regex=False)
-    modality = sheet.text("modality").str.lower()
+    modality = sheet.text("modality").str.lower().str.replace(" ", "_")
     return sheet, pd.DataFrame({ID: sheet.ids, "modality": modality, "file": files})
 
 
@@ -87,6 +95,9 @@ def _scans(
 ) -> pd.DataFrame:
     sheet, scans = list_scans(release, people.problems)
     used = ~scans[ID].isin(withdrawn) & ((scans["modality"] == modality) | scans["modality"].isna())
+    odd = scans["modality"].notna() & ~scans["modality"].str.fullmatch("[a-z0-9_-]+", na=False)
+    remedy = "Write oct, fundus, or a map's name in plain letters, digits, - and _."
+    sheet.complain("modality", np.flatnonzero(odd), "an unknown value", remedy)
     if "eye" in sheet.columns:
         scans["eye"] = sheet.choices("eye", EYES, "Write left or right, or leave it blank.")
     if "quality" in sheet.columns:
@@ -98,10 +109,14 @@ def _scans(
         scans["visit"] = rank.fillna(1) - 1
     absent = scans["file"].map(lambda file: not (release.folder / str(file)).is_file())
     remedy = "Give each file's path from the release's folder, or remove the row."
-    sheet.complain("file", used & absent & scans["file"].notna(), "a missing file", remedy)
+    sheet.complain(
+        "file", np.flatnonzero(used & absent & scans["file"].notna()), "a missing file", remedy
+    )
     remedy = "Write ids alike in both tables; a spreadsheet may have dropped leading zeros."
     strangers = used & scans[ID].notna() & ~scans[ID].isin(people.ids)
-    sheet.complain("file", strangers, f"a participant_id that {people.name} lacks", remedy)
+    sheet.complain(
+        "file", np.flatnonzero(strangers), f"a participant_id that {people.name} lacks", remedy
+    )
     reading.places |= {("scans", name): sheet.place(name) for name in sheet.columns}
     reading.places["scans", ID] = sheet.id_place
     return scans[used].drop_duplicates([ID, "file"])
@@ -112,8 +127,3 @@ def _sexes(sheet: Sheet) -> pd.Series:
     # UK Biobank writes 0 and 1, and pedigree files 2 and 1. Both mean male by 1.
     numbered = {"1": "male", "2" if "2" in codes else "0": "female"}
     return sheet.choices("sex", SEXES | numbered, "Write female or male, or leave it blank.")
-
-
-def _require(sheet: Sheet, columns: list[str], remedy: str) -> None:
-    if absent := [name for name in columns if name not in sheet.columns]:
-        raise refusal([Problem(sheet.name, f"no column {name}", remedy) for name in absent])

@@ -1,36 +1,47 @@
 """`release.yaml`: which files make up a release."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from oculomics.documents import Document, Name, read_document
-from oculomics.errors import BadInputError
 
 Autosome = Annotated[int, Field(ge=1, le=22)]
+COMPANIONS = {
+    "bed": {"variants": ".bim", "sample": ".fam"},
+    "pgen": {"variants": ".pvar", "sample": ".psam"},
+}
 
 
 class Fileset(Document):
     """One genotype file, with the companions that its format implies."""
 
     format: Literal["bed", "pgen", "bgen", "vcf"]
-    """A `.bed` needs its `.bim` and `.fam` beside it, and a `.pgen` its `.pvar` and `.psam`."""
+    """How the file is read."""
     file: str
     """The `.bed`, `.pgen`, `.bgen`, `.vcf` or `.vcf.gz` file."""
     chromosomes: list[Autosome]
     """The autosomes to take from it."""
+    variants: str | None = None
+    """The `.bim` or `.pvar`, if it is not named as the file is."""
     sample: str | None = None
-    """A BGEN file's `.sample`. Without one, the ids inside the BGEN file are used."""
+    """Likewise the `.fam` or `.psam`. For BGEN, the `.sample`, without which its own ids count."""
+    info: str | None = None
+    """UK Biobank's `.mfi.txt`. Without one, imputation quality is computed from the dosages."""
     allele_order: Literal["ref-first", "ref-last"] = "ref-first"
     """Which of a BGEN file's alleles is the reference. It names variants and moves no score."""
 
-    def files(self, folder: Path) -> list[Path]:
-        """The main file, then its companions."""
+    def files(self, folder: Path) -> dict[str, Path]:
+        """The main file's `path`, and those of `variants`, `sample` and `info` that it has."""
         main = folder / self.file
-        suffixes = {"bed": (".bim", ".fam"), "pgen": (".pvar", ".psam")}.get(self.format, ())
-        sample = [folder / self.sample] if self.sample else []
-        return [main, *map(main.with_suffix, suffixes), *sample]
+        implied = {
+            name: main.with_suffix(suffix)
+            for name, suffix in COMPANIONS.get(self.format, {}).items()
+        }
+        named = self.model_dump(include={"variants", "sample", "info"}, exclude_none=True)
+        return {"path": main} | implied | {name: folder / file for name, file in named.items()}
 
 
 class Release(Document):
@@ -48,6 +59,8 @@ class Release(Document):
     """Where the data lie, relative to this file."""
     tables: list[str] = Field(min_length=1)
     """Tables of participants, joined on their id."""
+    dictionary: list[str] = Field(default=[])
+    """UK Biobank's `field.tsv` and tables of codings, which override the shipped ones."""
     image_table: str | None = None
     """A generic cohort's list of images."""
     image_folders: list[str] = Field(default=[])
@@ -60,28 +73,23 @@ class Release(Document):
     """Lists of withdrawn people, one id per line."""
 
     def fileset(self, chromosome: int) -> Fileset:
-        """The one fileset that holds a chromosome."""
-        found = [fileset for fileset in self.genotypes if chromosome in fileset.chromosomes]
-        if len(found) != 1:
-            raise BadInputError(
-                f"The study uses chromosome {chromosome}, and release.yaml lists {len(found)} "
-                "genotype files for it. List exactly one, or drop the chromosome from the study."
-            )
-        return found[0]
+        """The one fileset that holds a chromosome, once validation has seen that there is one."""
+        (found,) = (fileset for fileset in self.genotypes if chromosome in fileset.chromosomes)
+        return found
 
     def table_files(self) -> list[Path]:
         """Every file that the canonical tables are read from."""
-        names = [*self.tables, self.image_table, self.kinship, *self.withdrawals]
+        names = [*self.tables, *self.dictionary, self.image_table, self.kinship, *self.withdrawals]
         return [self.folder / name for name in names if name]
 
-    def require_files(self, chromosomes: list[int]) -> None:
-        """Refuse the release if anything that a study would read is absent."""
-        genotypes = [path for c in chromosomes for path in self.fileset(c).files(self.folder)]
+    def missing_files(self, chromosomes: Iterable[int]) -> list[Path]:
+        """Whatever a study of these chromosomes would read, and is not there."""
+        filesets = [
+            fileset for fileset in self.genotypes if {*fileset.chromosomes} & {*chromosomes}
+        ]
+        genotypes = [path for fileset in filesets for path in fileset.files(self.folder).values()]
         folders = [self.folder / name for name in self.image_folders]
-        wanted = dict.fromkeys([*self.table_files(), *genotypes, *folders])
-        if missing := [f"  {path}" for path in wanted if not path.exists()]:
-            remedy = "Restore them, or run `oculomics init` again to describe what is there."
-            raise BadInputError("\n".join(["The release's files are missing:", *missing, remedy]))
+        return [path for path in [*self.table_files(), *genotypes, *folders] if not path.exists()]
 
 
 def read_release(path: Path) -> Release:

@@ -3,9 +3,21 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from oculomics.errors import BadInputError
-
 LISTED_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The outcome of one check, with nothing in it about any one person."""
+
+    kind: str
+    """`reading`, `expectation`, `cohort` or `drift`."""
+    subject: str
+    rule: str
+    passed: bool
+    n_failed: int | None
+    message: str
+    n: int | None = None
 
 
 @dataclass(frozen=True)
@@ -21,6 +33,10 @@ class Problem:
         count = f" in {len(self.rows):,} row{'s' * (len(self.rows) > 1)}" if self.rows else ""
         return f"{self.place}: {self.fault}{count}. {self.remedy}"
 
+    def verdict(self) -> Verdict:
+        """The same fault, without its rows."""
+        return Verdict("reading", self.place, self.fault, False, len(self.rows) or None, str(self))
+
 
 def describe_rows(participant_ids: Iterable[object], values: Iterable[object]) -> tuple[str, ...]:
     """Lines for the restricted file."""
@@ -28,12 +44,7 @@ def describe_rows(participant_ids: Iterable[object], values: Iterable[object]) -
     return tuple(f"participant {who!r}, value {value!r}" for who, value in pairs)
 
 
-def refusal(problems: list[Problem]) -> BadInputError:
-    """The error that stops a run."""
-    listing = [
-        "\n  ".join([str(problem), *problem.rows[:LISTED_ROWS]])
-        for problem in problems
-        if problem.rows
-    ]
-    message = "\n  ".join(["The release was refused:", *map(str, problems)])
-    return BadInputError(message, details="\n".join(listing))
+def list_rows(problems: Iterable[Problem]) -> str:
+    """The text of the restricted file."""
+    listed = (problem for problem in dict.fromkeys(problems) if problem.rows)
+    return "\n".join("\n  ".join([str(problem), *problem.rows[:LISTED_ROWS]]) for problem in listed)

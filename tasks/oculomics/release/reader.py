@@ -1,7 +1,9 @@
 """Any release, read into the canonical tables and validated."""
 
+import itertools
 import re
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -14,16 +16,20 @@ from oculomics.release.request import Request
 from oculomics.release.sheet import Sheet
 from oculomics.release.tables import Reading, conform, definitions
 from oculomics.release.tabular import NOT_UTF8, find_header, read_columns, require_header
+from oculomics.release.ukb import bulk
 from oculomics.release.ukb import reader as ukb
 
-ID_HEADINGS = ("participant_id", "eid", "iid", "#iid")
+MANGLED_ID = re.compile(
+    r"\d(\.\d+)?[eE]\+\d+|\d+\.\d*[eE]\d+|\d{1,3}(\.\d{3})+|#.*[!?]|#N/A|NA|NaN"
+)
+ID_HEADINGS = ("participant_id", "eid", "f.eid", "iid", "#iid")
 
 
 def read_tables(
     release: Release, request: Request, withdrawal_lists: Iterable[Path], problems: list[Problem]
 ) -> Reading:
     """Every canonical table, empty where the release or the request has nothing for it."""
-    release.require_files(list(request.chromosomes))
+    check_files(release, request.chromosomes, problems)
     lists = [*(release.folder / name for name in release.withdrawals), *withdrawal_lists]
     withdrawn = {participant_id for path in lists for participant_id in read_id_list(path)}
     shape = ukb if release.shape == "ukb" else generic
@@ -33,11 +39,17 @@ def read_tables(
         problems.append(Problem(release.tables[0], "no participants", "Export the table again."))
     if release.kinship:
         pairs = _kinship(release.folder / release.kinship, reading, problems)
-        known = pairs[pairs[["participant_id", "relative_id"]].isin(set(people)).all(axis=1)]
-        if len(pairs) > 10 and known.empty:
-            fault = "no pair's ids are both in the participant table"
-            problems.append(Problem(release.kinship, fault, "Use the same project's files."))
-        reading.tables["kinship"] = known
+        known = pairs[["participant_id", "relative_id"]].isin({*people, *withdrawn})
+        if len(pairs) and not known.to_numpy().any():
+            fault = "none of its ids is in the participant table"
+            problems.append(
+                Problem(
+                    release.kinship, fault, "Use the same project's file, with ids written alike."
+                )
+            )
+        reading.tables["kinship"] = pairs[
+            pairs["participant_id"].isin(people) & pairs["relative_id"].isin(people)
+        ]
     if request.modality and len(reading.tables.get("scans", ())) == 0:
         fault = f"no {request.modality} images of its participants, which the study declares"
         problems.append(Problem("The release", fault, "Add them, or set `imaging: null`."))
@@ -48,11 +60,27 @@ def read_tables(
     return reading
 
 
+def check_files(release: Release, chromosomes: Collection[int], problems: list[Problem]) -> None:
+    """Note what is missing. Without its tables, nothing more can be said about a release."""
+    missing = release.missing_files(chromosomes)
+    remedy = "Restore it, or run `oculomics init` again to describe what is there."
+    faults = [Problem(str(path), "a missing file", remedy) for path in missing]
+    if {*missing} & {*release.table_files()}:
+        raise BadInputError("\n  ".join(map(str, faults)))
+    problems += faults
+    for chromosome in chromosomes:
+        count = sum(chromosome in fileset.chromosomes for fileset in release.genotypes)
+        if count != 1:
+            fault = f"{count} genotype files for chromosome {chromosome}"
+            remedy = "List exactly one, or drop the chromosome from the study."
+            problems.append(Problem("release.yaml", fault, remedy))
+
+
 def list_scans(release: Release) -> pd.DataFrame:
     """`participant_id`, `modality` and `file` of every image that a release names."""
     if release.image_table:
         return generic.list_scans(release, [])[1]
-    return ukb.list_scans(release)
+    return bulk.list_scans(release)[["participant_id", "modality", "file"]]
 
 
 def read_id_list(path: Path) -> set[str]:
@@ -61,15 +89,22 @@ def read_id_list(path: Path) -> set[str]:
     if header and len(header.names) > 1:
         ids = set(read_columns(header, lambda _: False)[header.id_column].drop_null().to_pylist())
     else:
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        text = unicodedata.normalize("NFKC", path.read_text("utf-8-sig", errors="replace"))
         if "\0" in text:
             raise BadInputError(f"{path.name} {NOT_UTF8}")
         lines = [set(re.findall(r"""[^\s,;"']+""", line)) for line in text.splitlines()]
-        if sum(len(cells) > 1 for cells in lines) > sum(len(cells) == 1 for cells in lines):
+        below_title = list(itertools.dropwhile(lambda cells: len(cells) != 1, lines))
+        if any(len(cells) > 1 for cells in below_title or lines):
             raise BadInputError(
-                f"{path.name} has several columns. Head the one with the ids participant_id."
+                f"{path.name} has a line that is not one id. If it has several columns, head the "
+                "one with the ids participant_id."
             )
-        ids = {cell for cells in lines if len(cells) == 1 for cell in cells}
+        ids = set().union(*below_title)
+    if mangled := [cell for cell in ids if MANGLED_ID.fullmatch(cell)]:
+        raise BadInputError(
+            f"{path.name} has {len(mangled):,} ids that a spreadsheet has rounded or replaced, so "
+            "those people would not be withdrawn. Restore the list as it was sent."
+        )
     return ids | {participant_id.removesuffix(".0") for participant_id in ids}
 
 
@@ -82,7 +117,7 @@ def _kinship(path: Path, reading: Reading, problems: list[Problem]) -> pd.DataFr
     return pd.DataFrame(
         {
             "participant_id": sheet.ids,
-            "relative_id": sheet.text("id2"),
+            "relative_id": sheet.other_ids("id2"),
             "kinship": sheet.numbers("kinship"),
         }
     )

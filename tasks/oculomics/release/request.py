@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal
 
+from oculomics.cohort.options import Criterion
+
 Kind = Literal["number", "category"]
 
 
@@ -14,10 +16,10 @@ def tidy(name: str) -> str:
 
 @dataclass(frozen=True)
 class Request:
-    """Everything here must be in the release, except that some of `coded_fields` may be absent."""
+    """All of it must be in the release, except that some criteria's fields may be absent."""
 
     outcome_column: str | None = None
-    coded_fields: tuple[int, ...] = ()
+    criteria: tuple[Criterion, ...] = ()
     covariates: dict[str, Kind] = field(default_factory=dict)
     idps: tuple[str, ...] = ()
     modality: str | None = None

@@ -1,25 +1,21 @@
 """Text columns turned into numbers, dates and labels, with every failure noted."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oculomics.release.problems import Problem, describe_rows, refusal
+from oculomics.release import values
+from oculomics.release.problems import Problem, describe_rows
 from oculomics.release.tabular import Header, read_columns
 
-TRUTHS = dict.fromkeys(("1", "1.0", "true", "t", "yes", "y", "case"), 1.0) | dict.fromkeys(
-    ("0", "0.0", "false", "f", "no", "n", "control"), 0.0
-)
-DATE_FORMATS = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y"),
-    *("%m-%d-%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d, %Y", "%B %d, %Y"),
-)
+TRUTHS = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y", "case"), 1.0)
+TRUTHS |= dict.fromkeys(("0", "0.0", "0,0", "false", "f", "no", "n", "control"), 0.0)
+OUTCOME_REMEDY = "Write 1 for a case and 0 for a control (or yes and no), or leave it blank."
 NUMBER = "[-+\N{MINUS SIGN}]?[0-9.,]+([eE][-+]?[0-9]+)?"
-TIME_OF_DAY = r"[T ]\d{1,2}:\d\d.*$"
 
 T = TypeVar("T")
 
@@ -30,14 +26,12 @@ class Sheet:
     def __init__(
         self, header: Header, wanted: Callable[[str], object], problems: list[Problem]
     ) -> None:
-        table = read_columns(header, wanted)
+        self._columns = read_columns(header, wanted)
+        self._headers = dict.fromkeys(self._columns, header)
         self.name = header.path.name
         self.problems = problems
-        self.ids: pd.Series = table[header.id_column].to_pandas()
-        self.id_place = f"{self.name}, column {header.id_column}"
-        self._columns: dict[str, Any] = dict(zip(table.column_names, table.columns, strict=True))
-        self._headers = dict.fromkeys(self._columns, header)
-        del self._columns[header.id_column]
+        self.ids: pd.Series = self._columns.pop(header.id_column).to_pandas()
+        self.id_place = self.place(header.id_column)
 
     @property
     def columns(self) -> list[str]:
@@ -51,92 +45,92 @@ class Sheet:
     def drop(self, participant_ids: set[str]) -> int:
         """Remove some people's rows, and count them."""
         dropped = self.ids.isin(participant_ids)
+        unmatched = pd.Series([*participant_ids - {*self.ids[dropped]}], dtype="str")
+        loose, looser = (ids.str.lower().str.lstrip("0") for ids in (self.ids, unmatched))
+        if len(alike := self.ids[loose.isin(looser) & ~dropped]):
+            fault = "an id that matches a withdrawal except for letter case or leading zeros"
+            rows = describe_rows(alike, alike)
+            self.problems.append(Problem(self.id_place, fault, "Write both alike.", rows))
         if dropped.any():
+            self.ids = self.ids[~dropped].reset_index(drop=True)
             self._take(np.flatnonzero(~dropped))
         return int(dropped.sum())
 
-    def join(self, other: "Sheet") -> None:
-        """Add another table's columns. A person missing from one would read as healthy."""
-        faults = [
-            Problem(sheet.id_place, fault, remedy, describe_rows(ids, ids))
-            for sheet, peer in ((self, other), (other, self))
-            for ids, fault, remedy in (
-                (sheet.ids[sheet.ids.duplicated()], "duplicate ids", "Keep one row per person."),
-                (sheet.ids[~sheet.ids.isin(peer.ids)], f"ids that {peer.name} lacks", "Export "
-                 "every table for the same people."),
-            )
-            if len(ids)
-        ]  # fmt: skip
-        if faults:
-            raise refusal(faults)
-        other._take(pd.Index(other.ids).get_indexer(pd.Index(self.ids)))
+    def join(self, other: "Sheet", *, may_differ: bool = False) -> None:
+        """Add another table's columns, by id.
+
+        Both must list the same people, or a missing row of diagnoses would read as health.
+        """
+
+        def note(sheet: "Sheet", is_bad: pd.Series, fault: str, remedy: str) -> None:
+            if is_bad.any():
+                rows = describe_rows(sheet.ids[is_bad], sheet.ids[is_bad])
+                self.problems.append(Problem(sheet.id_place, fault, remedy, rows))
+
+        note(other, other.ids.duplicated(keep=False), "duplicate ids", "Keep one row per person.")
+        for sheet, peer in () if may_differ else ((self, other), (other, self)):
+            remedy = "Export every table for the same people."
+            note(sheet, ~sheet.ids.isin(peer.ids), f"ids that {peer.name} lacks", remedy)
+        other._take(pc.index_in(pa.array(self.ids), pa.array(other.ids)))
         for name, column in other._columns.items():
-            if not self._columns.setdefault(name, column).equals(column):
+            self._columns.setdefault(name, column)
+            if not self._columns[name].equals(column):
                 fault = f"differs from the same column in {other.name}"
                 self.problems.append(Problem(self.place(name), fault, "Keep only one of the two."))
             self._headers.setdefault(name, other._headers[name])
+
+    def cells(self, column: str) -> values.Text:
+        """The column as Arrow text."""
+        return self._columns[column]
 
     def text(self, column: str) -> pd.Series:
         """The column as it was written."""
         series: pd.Series = self._columns[column].to_pandas()
         return series
 
-    def numbers(self, column: str, remedy: str = "Write a number or leave it blank.") -> pd.Series:
-        """Floats. Decimal commas are read unless they could be thousands separators."""
-        try:
-            values: pd.Series = pc.cast(self._columns[column], pa.float64()).to_pandas()
-        except pa.ArrowInvalid:
-            text = self.text(column).str.replace("\N{MINUS SIGN}", "-")
-            commas = text[text.str.contains(",", na=False)]
-            grouped = commas.str.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}").all()
-            has_points = text.str.contains(".", regex=False, na=False).any()
-            if has_points or (grouped and self._headers[column].delimiter != ";"):
-                if len(commas):
-                    remedy = "Use one decimal mark, and no thousands separators."
-            else:
-                text = text.str.replace(",", ".")
-            values = pd.to_numeric(text, errors="coerce").astype(float)
-        return self._checked(column, values.where(np.isfinite(values)), "not a number", remedy)
+    def other_ids(self, column: str) -> pd.Series:
+        """A further column of ids."""
+        series: pd.Series = values.plain_ids(self._columns[column]).to_pandas()
+        return series
+
+    def has_semicolons(self, column: str) -> bool:
+        """Whether the column's file has semicolons between its cells."""
+        return self._headers[column].delimiter == ";"
+
+    def numbers(self, column: str) -> pd.Series:
+        """The column as floats."""
+        parsed = values.parse_numbers(self.cells(column), semicolons=self.has_semicolons(column))
+        return self._checked(column, pd.Series(parsed), "not a number", values.NUMBER_REMEDY)
 
     def dates(self, column: str) -> pd.Series:
-        """Days. One spelling must fit the whole column, and fit it in only one way."""
-        try:
-            days = pc.cast(self._columns[column], pa.date32()).cast(pa.timestamp("ms"))
-            return pd.Series(days.to_numpy())
-        except pa.ArrowInvalid:
-            text = self.text(column).str.replace(TIME_OF_DAY, "", regex=True)
-        readings = [
-            pd.to_datetime(text, format=spelling, errors="coerce").dt.as_unit("ms")
-            for spelling in DATE_FORMATS
-        ]
-        best = max(readings, key=lambda reading: reading.count())
-        remedy = "Write dates as YYYY-MM-DD."
-        if any(other.count() == best.count() and not other.equals(best) for other in readings):
-            fault = "the dates could be day-first or month-first"
-            self.problems.append(Problem(self.place(column), fault, remedy))
-        return self._checked(column, best, "not a date", remedy)
+        """The column as days."""
+        parsed, is_ambiguous = values.parse_dates(self.cells(column))
+        if is_ambiguous:
+            self.problems.append(
+                Problem(self.place(column), values.AMBIGUOUS_DATES, values.DATE_REMEDY)
+            )
+        return self._checked(column, pd.Series(parsed), "not a date", values.DATE_REMEDY)
 
     def choices(self, column: str, meanings: Mapping[str, T], remedy: str) -> pd.Series:
         """Each cell's meaning, whatever its letter case."""
-        values = self.text(column).str.lower().map(meanings)
-        return self._checked(column, values, "an unknown value", remedy)
+        chosen = self.text(column).str.lower().map(meanings)
+        return self._checked(column, chosen, "an unknown value", remedy)
 
     def looks_numeric(self, column: str) -> bool:
         """Whether most of the filled cells are written as numbers."""
         return bool(self.text(column).dropna().str.fullmatch(NUMBER).mean() > 0.5)
 
-    def complain(self, column: str, is_bad: pd.Series, fault: str, remedy: str) -> None:
-        """Note a fault in the marked rows, if there are any."""
-        if is_bad.any():
-            rows = describe_rows(self.ids[is_bad], self.text(column)[is_bad])
-            self.problems.append(Problem(self.place(column), fault, remedy, rows))
+    def complain(self, column: str, rows: np.ndarray, fault: str, remedy: str) -> None:
+        """Note a fault in the rows with these numbers, if there are any."""
+        if len(rows := np.unique(rows)):
+            listed = describe_rows(self.ids.iloc[rows], self.cells(column).take(rows).to_pylist())
+            self.problems.append(Problem(self.place(column), fault, remedy, listed))
 
-    def _checked(self, column: str, values: pd.Series, fault: str, remedy: str) -> pd.Series:
-        filled = pc.is_valid(self._columns[column]).to_numpy()
-        self.complain(column, values.isna() & filled, fault, remedy)
-        return values
+    def _checked(self, column: str, parsed: pd.Series, fault: str, remedy: str) -> pd.Series:
+        filled = pc.is_valid(self.cells(column)).to_numpy(zero_copy_only=False)
+        self.complain(column, np.flatnonzero(parsed.isna() & filled), fault, remedy)
+        return parsed
 
-    def _take(self, rows: np.ndarray) -> None:
-        self.ids = self.ids.iloc[rows].reset_index(drop=True)
+    def _take(self, rows: object) -> None:
         for name, column in self._columns.items():
             self._columns[name] = column.take(rows)

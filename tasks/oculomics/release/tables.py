@@ -46,7 +46,7 @@ COVARIATES = {"bmi": Column("float64", "Body mass index, kg/m2", between=(5, 150
 RECORDS = {
     "participant_id": PERSON,
     "field": Column("int64", "The field that holds the code", required=True),
-    "code": Column("str", "A diagnosis, drug, procedure or answer", required=True),
+    "code": Column("str", "One that meets a criterion; 1 for a field of dates", required=True),
     "date": Column("datetime64[ms]", "The earliest day by which it is known to have held"),
 }
 MEASURES = {
@@ -105,3 +105,5 @@ class Reading:
     """Where each canonical (table, column) came from, in the user's terms."""
     warnings: list[str] = field(default_factory=list)
     withdrawn: int = 0
+    fields: list[str] = field(default_factory=list)
+    """Every field or column that the release has, whether or not it was read."""

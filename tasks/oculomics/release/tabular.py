@@ -1,12 +1,13 @@
-"""Users' tables as columns of text: CSV, TSV or Parquet, as people really save them."""
+"""Users' tables as columns of text: CSV, TSV, Parquet or xlsx, as people really save them."""
 
 import csv
 import gzip
 import itertools
 import re
+import zlib
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
@@ -15,13 +16,18 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from oculomics.errors import BadInputError
+from oculomics.release import workbook
 from oculomics.release.request import tidy
+from oculomics.release.values import Text, plain_ids
 
-SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".csv.gz", ".tsv.gz", ".parquet")
+TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
+SUFFIXES = (*TEXT_SUFFIXES, *(f"{suffix}.gz" for suffix in TEXT_SUFFIXES), ".parquet", ".xlsx")
 PREAMBLE_LINES = 20
-MAX_LINE = 16_000_000
+BLOCK_BYTES = 2**24
+"""Also the longest that a line may be."""
 BLANKS = pa.array(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "."])
 NOT_UTF8 = "is not UTF-8 text. Save it as CSV UTF-8."
+DAMAGE = OSError, EOFError, csv.Error, zlib.error, pa.ArrowException
 
 
 @dataclass(frozen=True)
@@ -33,32 +39,50 @@ class Header:
     id_column: str
     delimiter: str = ","
     lines: int = 0
+    body: list[list[str]] = field(default_factory=list, repr=False)
+    """A workbook's rows, since it cannot be read in part."""
 
 
 def find_header(path: Path, is_id: Callable[[str], object]) -> Header | None:
     """The first line that has an id column. The delimiter is whichever sets that column apart."""
+
+    def first(candidates: Iterable[tuple[list[str], str, int]]) -> Header | None:
+        # A one-column line matches under any delimiter, and may be a title.
+        for cells, delimiter, line in sorted(candidates, key=lambda found: len(found[0]) < 2):
+            names = [tidy(cell) for cell in cells]
+            if id_column := next(filter(is_id, names), None):
+                return Header(path, names, id_column, delimiter, line)
+        return None
+
     try:
         if path.suffix.lower() == ".parquet":
-            candidates = [(pyarrow.parquet.read_schema(path).names, ",", 0)]
-        else:
-            opener = gzip.open if path.suffix == ".gz" else open
-            with opener(path, "rt", encoding="utf-8-sig") as file:
-                lines = [file.readline(MAX_LINE) for _ in range(PREAMBLE_LINES)]
-            candidates = [
-                (next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)), delimiter, n)
-                for (n, line), delimiter in itertools.product(enumerate(lines, 1), ",;\t| ")
-                if line and (delimiter != " " or not re.search("[,;\t|]", line))
-            ]
-    except UnicodeDecodeError:
-        raise BadInputError(f"{path.name} {NOT_UTF8}") from None
-    except (OSError, EOFError, csv.Error, pa.ArrowException) as error:
+            return first([(pyarrow.parquet.read_schema(path).names, ",", 0)])
+        if path.suffix.lower() != ".xlsx":
+            return first(_split_lines(path))
+        found = []
+        for rows in workbook.sheets(path):
+            if header := first((row, ",", n) for n, row in enumerate(rows[:PREAMBLE_LINES], 1)):
+                header.body.extend(rows[header.lines :])
+                found.append(header)
+    except DAMAGE as error:
         raise _unreadable(path, error) from None
-    # A one-column line matches under any delimiter, and may be a title.
-    for cells, delimiter, line in sorted(candidates, key=lambda found: len(found[0]) < 2):
-        names = [tidy(cell) for cell in cells]
-        if id_column := next(filter(is_id, names), None):
-            return Header(path, names, id_column, delimiter, line)
-    return None
+    if len(found) > 1:
+        raise BadInputError(f"{path.name} has {len(found)} sheets with an id column. Keep one.")
+    return found[0] if found else None
+
+
+def _split_lines(path: Path) -> Iterator[tuple[list[str], str, int]]:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+        lines = [file.readline(BLOCK_BYTES) for _ in range(PREAMBLE_LINES)]
+    for (number, line), delimiter in itertools.product(enumerate(lines, 1), ",;\t| "):
+        # Under the wrong delimiter a wide line is one cell, which is longer than csv accepts.
+        is_wide = len(line) > 1_000 and line.count(delimiter) < len(line) // 1_000
+        if line and not is_wide and (delimiter != " " or not re.search("[,;\t|]", line)):
+            cells = csv.reader(
+                [line.replace("\0", "?")], delimiter=delimiter, skipinitialspace=True
+            )
+            yield next(cells), delimiter, number
 
 
 def require_header(path: Path, is_id: Callable[[str], object], expected: str) -> Header:
@@ -66,11 +90,12 @@ def require_header(path: Path, is_id: Callable[[str], object], expected: str) ->
     if header := find_header(path, is_id):
         return header
     raise BadInputError(
-        f"{path.name} has no column {expected} in its first {PREAMBLE_LINES} lines. Add a header."
+        f"{path.name} has no column {expected} in its first {PREAMBLE_LINES} lines, or is not "
+        "UTF-8 text. Add a header, and save it as CSV UTF-8."
     )
 
 
-def read_columns(header: Header, wanted: Callable[[str], object]) -> pa.Table:
+def read_columns(header: Header, wanted: Callable[[str], object]) -> dict[str, Text]:
     """The id and the wanted columns as trimmed text, with blanks null and blank rows dropped."""
     names = [name for name in header.names if name == header.id_column or (name and wanted(name))]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
@@ -78,50 +103,67 @@ def read_columns(header: Header, wanted: Callable[[str], object]) -> pa.Table:
             f"{header.path.name} has more than one column named {', '.join(repeated)}. "
             "Rename or remove the extra ones."
         )
+    read = {".parquet": _read_parquet, ".xlsx": _read_workbook}
     try:
-        read = _read_parquet if header.path.suffix.lower() == ".parquet" else _read_text
-        table = read(header, names)
-    except (OSError, pa.ArrowException) as error:
+        columns = read.get(header.path.suffix.lower(), _read_text)(header, names)
+    except DAMAGE as error:
         raise _unreadable(header.path, error) from None
-    columns = {}
-    filled = pa.repeat(False, len(table))
-    for name in names:
-        text = pc.utf8_trim_whitespace(table[name])
-        table = table.drop_columns(name)
+    for name, column in columns.items():
+        text = pc.utf8_trim_whitespace(column.combine_chunks())
         columns[name] = pc.if_else(pc.is_in(text, BLANKS), None, text)
-        filled = pc.or_(filled, pc.is_valid(columns[name]))
-    table = pa.table(columns)
-    return table if pc.all(filled).as_py() else table.filter(filled)
+    columns[header.id_column] = plain_ids(columns[header.id_column])
+    if columns[header.id_column].null_count:
+        filled = pc.is_valid(columns[header.id_column])
+        for column in columns.values():
+            filled = pc.or_(filled, pc.is_valid(column))
+        for name, column in columns.items():
+            columns[name] = column.filter(filled)
+    return columns
 
 
-def _read_text(header: Header, names: list[str]) -> pa.Table:
+def _read_text(header: Header, names: list[str]) -> dict[str, Text]:
     def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
         return "error" if row.text.strip(f'" \t{header.delimiter}') else "skip"
 
-    return pyarrow.csv.read_csv(
-        header.path,
-        pyarrow.csv.ReadOptions(
-            skip_rows=header.lines, column_names=header.names, block_size=2**24
-        ),
-        pyarrow.csv.ParseOptions(
-            delimiter=header.delimiter, newlines_in_values=True, invalid_row_handler=skip_if_blank
-        ),
-        pyarrow.csv.ConvertOptions(
-            include_columns=names, column_types=dict.fromkeys(names, pa.string())
-        ),
-    )
+    compression = "gzip" if header.path.suffix.lower() == ".gz" else None
+    with pa.input_stream(header.path, compression) as stream:
+        table = pyarrow.csv.read_csv(
+            stream,
+            pyarrow.csv.ReadOptions(
+                skip_rows=header.lines, column_names=header.names, block_size=BLOCK_BYTES
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=header.delimiter,
+                newlines_in_values=True,
+                invalid_row_handler=skip_if_blank,
+            ),
+            pyarrow.csv.ConvertOptions(
+                include_columns=names, column_types=dict.fromkeys(names, pa.string())
+            ),
+        )
+    return dict(zip(names, table.columns, strict=True))
 
 
-def _read_parquet(header: Header, names: list[str]) -> pa.Table:
-    stored = dict(zip(header.names, pyarrow.parquet.read_schema(header.path).names, strict=True))
-    table = pyarrow.parquet.read_table(header.path, columns=[stored[name] for name in names])
-    columns = [
-        pc.binary_join(column.cast(pa.list_(pa.string())), "|")
-        if pa.types.is_list(column.type) or pa.types.is_large_list(column.type)
-        else column.cast(pa.string())
-        for column in table.columns
-    ]
-    return pa.table(columns, names=names)
+def _read_parquet(header: Header, names: list[str]) -> dict[str, Text]:
+    def as_text(column: Text) -> Text:
+        if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
+            lists = column.combine_chunks()
+            items = as_text(lists.values).fill_null("")
+            joined = pc.binary_join(type(lists).from_arrays(lists.offsets, items), "|")
+            return pa.chunked_array([joined])
+        return column.cast(pa.string())
+
+    file = pyarrow.parquet.ParquetFile(header.path)
+    stored = dict(zip(header.names, file.schema_arrow.names, strict=True))
+    return {name: as_text(file.read([stored[name]])[stored[name]]) for name in names}
+
+
+def _read_workbook(header: Header, names: list[str]) -> dict[str, Text]:
+    indices = {name: header.names.index(name) for name in names}
+    return {
+        name: pa.chunked_array([[row[index] for row in header.body]], pa.string())
+        for name, index in indices.items()
+    }
 
 
 def _unreadable(path: Path, error: Exception) -> BadInputError:

@@ -46,8 +46,8 @@ class Page:
     sections: list[Section]
 
 
-def render(page: Page, *, study: str, release_id: str, simulated: bool) -> str:
-    """All text is escaped, since labels and column names come from users."""
+def render_template(name: str, **values: object) -> str:
+    """Fill in a template beside this module. Text is escaped, since labels come from users."""
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -55,5 +55,4 @@ def render(page: Page, *, study: str, release_id: str, simulated: bool) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    template = environment.get_template("page.html")
-    return template.render(page=page, study=study, release_id=release_id, simulated=simulated)
+    return environment.get_template(name).render(**values)

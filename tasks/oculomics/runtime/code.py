@@ -12,6 +12,7 @@ PACKAGE = Path(__file__).parents[1]
 
 # Looking these up in the installed files' lists would take a second in every task.
 DISTRIBUTIONS = {
+    "PIL": ("pillow",),
     "cv2": ("opencv-python-headless",),
     "psycopg2": ("psycopg2-binary", "psycopg2"),
     "sklearn": ("scikit-learn",),

@@ -6,6 +6,8 @@ from oculomics.errors import BadInputError
 
 FIRST_ID = 9_000_000
 """Outside the range of real participants' ids."""
+OCT_FIELDS = {"zip": (21017, 21018), "fda": (21011, 21013), "fds": (21012, 21014)}
+"""Left eye, then right."""
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,11 @@ class Simulation:
     case_share: float = 0.3
     slices: int = 8
     width_px: int = 64
+    scan_format: str = "zip"
 
     def __post_init__(self) -> None:
+        if self.scan_format not in OCT_FIELDS:
+            raise BadInputError(f"--scan-format must be one of {', '.join(OCT_FIELDS)}.")
         limits = {
             "participants": (50, 999_999),
             "chromosomes": (1, 22),

@@ -1,18 +1,19 @@
 """OCT volumes and fundus photographs, drawn from a person's retina."""
 
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 from scipy.special import expit
 
-from oculomics.release.ukb.fields import IMAGE_FIELDS
+from oculomics.release.ukb.fields import EYES
+from oculomics.simulation import containers
 from oculomics.simulation.biology import LAYERS_UM, cup_to_disc, thickness_um
+from oculomics.simulation.options import OCT_FIELDS, Simulation
 
 FOLDER = "Bulk/Retinal Optical Coherence Tomography"
+FUNDUS_FIELDS = 21015, 21016
 DEPTH_UM = 560
 BRIGHTNESS = np.array([205, 125, 60, 100, 45, 150, 220, 55], np.float32)
 """Of each layer, and then of the choroid."""
@@ -24,28 +25,27 @@ Person = Mapping[Any, Any]
 
 
 def write_pictures(
-    root: Path, person: Person, slices: int, width: int, rng: np.random.Generator
+    root: Path, person: Person, options: Simulation, rng: np.random.Generator
 ) -> None:
     """Both eyes' files, under UK Biobank's names. Right eyes mirror left ones."""
-    who = person["participant_id"]
-    for field, (modality, eye) in IMAGE_FIELDS.items():
-        title = "Slices" if modality == "oct" else "Fundus"
-        folder = root / FOLDER / f"{title} ({eye})" / who[:2]
+    who, kind = person["participant_id"], options.scan_format
+
+    def write(title: str, field: int, suffix: str, content: bytes) -> None:
+        folder = root / FOLDER / title / who[:2]
         folder.mkdir(parents=True, exist_ok=True)
-        stem = f"{who}_{field}_{person['scan_visit']}_0"
+        (folder / f"{who}_{field}_{person['scan_visit']}_0.{suffix}").write_bytes(content)
+
+    for eye, fundus_field, oct_field in zip(EYES, FUNDUS_FIELDS, OCT_FIELDS[kind], strict=True):
         flip = slice(None, None, -1 if eye == "right" else 1)
-        if modality == "fundus":
-            (folder / f"{stem}.png").write_bytes(
-                _png(draw_fundus(person, 3 * width // 2, rng)[:, flip])
-            )
-            continue
-        volume = draw_volume(person, person[f"quality_{eye}"], slices, width, rng)
-        serial = rng.integers(10_000, 100_000)
-        with zipfile.ZipFile(folder / f"{stem}.zip", "w") as archive:
-            for index, image in enumerate(volume):
-                archive.writestr(
-                    zipfile.ZipInfo(f"image{serial}_{index}.png"), _png(image[:, flip])
-                )
+        photo = draw_fundus(person, 3 * options.width_px // 2, rng)[:, flip]
+        quality, serial = person[f"quality_{eye}"], int(rng.integers(10_000, 100_000))
+        volume = draw_volume(person, quality, options.slices, options.width_px, rng)[..., flip]
+        write(f"Fundus ({eye})", fundus_field, "png", containers.as_png(photo))
+        if kind == "zip":
+            write(f"Slices ({eye})", oct_field, kind, containers.as_zip(volume, serial))
+        else:
+            pack = containers.as_fds if kind == "fds" else containers.as_fda
+            write(f"{kind.upper()} ({eye})", oct_field, kind, pack(volume, photo, eye))
 
 
 def draw_volume(
@@ -106,7 +106,3 @@ def draw_fundus(person: Person, size: int, rng: np.random.Generator) -> np.ndarr
     image += 4 * rng.standard_normal(image.shape, dtype=np.float32)
     image[np.hypot(x, y) > 0.98] = 0
     return image.clip(0, 255).astype(np.uint8)
-
-
-def _png(image: np.ndarray) -> bytes:
-    return cv2.imencode(".png", image)[1].tobytes()

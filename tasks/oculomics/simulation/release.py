@@ -48,7 +48,7 @@ def simulate(folder: Path, options: Simulation) -> None:
     for done, (_, person) in enumerate(scanned.iterrows()):
         if done % PROGRESS_EVERY == 0:
             log.info("drawing images: %d of %d people", done, len(scanned))
-        write_pictures(folder, person.to_dict(), options.slices, options.width_px, rng)
+        write_pictures(folder, person.to_dict(), options, rng)
     withdrawn = people["participant_id"][people["trouble"].str.startswith("withdrew")]
     withdrawn.to_csv(folder / "w00000_20260101.csv", header=False, index=False)
     log.info("writing the participant table")

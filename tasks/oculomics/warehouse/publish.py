@@ -23,6 +23,7 @@ class Publication:
 
     study: str
     release_id: str
+    cohort: str
     is_simulated: bool
     digest: str
 
@@ -54,10 +55,13 @@ def publish(connection: Connection, publication: Publication, tables: Mapping[st
                 _load(cursor, publication, view, path)
             cursor.execute(
                 """UPDATE reporting.releases SET is_current = false WHERE study = %(study)s;
-                INSERT INTO reporting.releases (study, release_id, is_current, is_simulated, digest)
-                VALUES (%(study)s, %(release_id)s, true, %(is_simulated)s, %(digest)s)
+                INSERT INTO reporting.releases
+                    (study, release_id, cohort, is_current, is_simulated, digest)
+                VALUES (%(study)s, %(release_id)s, %(cohort)s, true, %(is_simulated)s,
+                    %(digest)s)
                 ON CONFLICT (study, release_id) DO UPDATE SET is_current = true,
-                    is_simulated = %(is_simulated)s, digest = %(digest)s, published_at = now()""",
+                    cohort = %(cohort)s, is_simulated = %(is_simulated)s, digest = %(digest)s,
+                    published_at = now()""",
                 names,
             )
     except psycopg2.Error as error:
@@ -70,7 +74,7 @@ def publish(connection: Connection, publication: Publication, tables: Mapping[st
 
 def _current(cursor: Cursor, study: str) -> Publication | None:
     cursor.execute(
-        "SELECT study, release_id, is_simulated, digest FROM reporting.releases "
+        "SELECT study, release_id, cohort, is_simulated, digest FROM reporting.releases "
         "WHERE study = %s AND is_current",
         [study],
     )

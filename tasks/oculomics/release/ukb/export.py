@@ -1,95 +1,164 @@
-"""A project's exported tables, addressed by field rather than by column name."""
+"""A project's exported tables, addressed by field, with labels turned back into codes."""
 
+import re
 from collections import defaultdict
-from collections.abc import Collection
-from pathlib import Path
+from collections.abc import Callable
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from oculomics.release import values
 from oculomics.release.manifest import Release
 from oculomics.release.problems import Problem
 from oculomics.release.sheet import Sheet
 from oculomics.release.tabular import Header, require_header
-from oculomics.release.ukb.fields import ID_COLUMN, Slot, slot_of
+from oculomics.release.ukb.dictionary import Coding, Dictionary, Slot, numbered_slot
+from oculomics.release.ukb.fields import ID_COLUMN
 
-RAW = "Export the table with raw codes (the Table Exporter's RAW option), not labels."
+CODE = re.compile(r"-?[A-Z]?\d+[A-Z\d]*")
+UNKNOWN_REMEDY = "Put the project's `Showcase metadata` folder in the release, or export raw codes."
+UNDATED = np.array(["1900-01-01", "1901-01-01", "1909-09-09", "2037-07-07"], "datetime64[ms]")
+"""Placeholders, in the fields whose codings list them. The other two fall in the birth year."""
 
 
-def header_of(path: Path) -> Header:
-    """The header of a table keyed by `eid`."""
-    return require_header(path, ID_COLUMN.fullmatch, "eid")
+class Layout:
+    """A release's headers and dictionary, with no row read."""
 
-
-def fields_in(release: Release) -> set[int]:
-    """The fields that a release has, from its headers alone."""
-    names = [name for table in release.tables for name in header_of(release.folder / table).names]
-    return {slot.field for slot in map(slot_of, names) if slot}
+    def __init__(self, release: Release) -> None:
+        self.dictionary = Dictionary(release.folder / name for name in release.dictionary)
+        self.headers = [
+            require_header(release.folder / name, ID_COLUMN.fullmatch, "eid")
+            for name in release.tables
+        ]
+        names = [name for header in self.headers for name in header.names]
+        self.slots = {name: slot for name in names if (slot := self.dictionary.slot_of(name))}
+        self.fields = {slot.field for slot in self.slots.values()}
 
 
 class Export:
-    """The wanted fields of every table, joined on `eid`, without withdrawn people."""
+    """The wanted columns of every table, joined on `eid`, without withdrawn people."""
 
     def __init__(
         self,
-        release: Release,
-        fields: Collection[int],
+        layout: Layout,
+        wanted: Callable[[Slot], bool],
+        plain_column: str | None,
         withdrawn: set[str],
         problems: list[Problem],
     ) -> None:
-        def wanted(name: str) -> bool:
-            return (slot := slot_of(name)) is not None and slot.field in fields
+        """Tables with none of the wanted columns are not opened."""
+        self.dictionary = layout.dictionary
+        self.labelled: set[int] = set()
+        """Fields that were found to hold labels."""
+        slots = {name: slot for name, slot in layout.slots.items() if wanted(slot)}
+        names = {*slots, plain_column}
 
-        sheets = [Sheet(header_of(release.folder / t), wanted, problems) for t in release.tables]
-        counts = [
-            sheet.drop(withdrawn | set(sheet.ids[sheet.ids.str.startswith("-", na=False)]))
-            for sheet in sheets
-        ]
-        self.sheet, self.withdrawn = sheets[0], counts[0]
-        for other in sheets[1:]:
-            self.sheet.join(other)
+        def open_sheet(header: Header) -> tuple[Sheet, int]:
+            sheet = Sheet(header, names.__contains__, problems)
+            masked = sheet.ids[sheet.ids.str.startswith("-", na=False)]
+            return sheet, sheet.drop(withdrawn | set(masked))
+
+        first, *others = [h for h in layout.headers if slots.keys() & h.names] or layout.headers[:1]
+        self.sheet, self.withdrawn = open_sheet(first)
+        for header in layout.headers:
+            if header in others or (header != first and plain_column in header.names):
+                self.sheet.join(open_sheet(header)[0], may_differ=header not in others)
         self._slots: dict[int, dict[Slot, str]] = defaultdict(dict)
-        for slot, name in sorted((s, n) for n in self.sheet.columns if (s := slot_of(n))):
-            self._slots[slot.field][slot] = name
+        for slot, name in sorted((slot, name) for name, slot in slots.items()):
+            twin = self._slots[slot.field].setdefault(slot, name)
+            if twin != name and not self.sheet.cells(twin).equals(self.sheet.cells(name)):
+                fault = f"differs from {twin}, which is the same field"
+                problems.append(Problem(self.sheet.place(name), fault, "Keep only one of the two."))
 
     def columns(self, field: int) -> dict[Slot, str]:
         """A field's columns, in order. It is empty if the project lacks the field."""
         return self._slots.get(field, {})
 
     def column(self, field: int, instance: int = 0) -> str | None:
-        """The column of a single-valued field at one visit."""
-        return self.columns(field).get(Slot(field, instance, 0))
+        """A field's first column at one visit."""
+        return next((n for s, n in self.columns(field).items() if s.instance == instance), None)
 
-    def numbers(self, field: int, instance: int = 0) -> pd.Series:
-        """A single-valued field at one visit, all blank if it is absent."""
-        if column := self.column(field, instance):
-            return self.sheet.numbers(column, RAW)
-        return pd.Series(float("nan"), index=self.sheet.ids.index)
+    def has_values(self, field: int) -> bool:
+        """Whether anyone has anything in a field."""
+        cells = map(self.sheet.cells, self.columns(field).values())
+        return any(column.null_count < len(column) for column in cells)
 
-    def dates(self, field: int, instance: int = 0) -> pd.Series:
-        """As `numbers`, for dates."""
-        if column := self.column(field, instance):
-            return self.sheet.dates(column)
-        return pd.Series(pd.NaT, index=self.sheet.ids.index, dtype="datetime64[ms]")
+    def guessed_fields(self) -> list[int]:
+        """Fields found by a title that another field has too."""
+        return [
+            field
+            for field, columns in self._slots.items()
+            if self.dictionary.field(field).shares_title
+            and not any(map(numbered_slot, columns.values()))
+        ]
 
     def codes(self, field: int) -> pd.DataFrame:
-        """Every code of an array field: `row`, `instance`, `array` and `code`.
+        """Every item of a field: `row`, `instance`, `array`, `column` and a categorical `value`."""
+        items, distinct, _ = self._items(field)
+        is_code = np.array([bool(CODE.fullmatch(code)) for code in distinct], bool)
+        self.complain(items[~is_code[items["value"]]], "an unknown label or code", UNKNOWN_REMEDY)
+        numbers, codes = pd.factorize(pd.Series(distinct, dtype="str"), sort=True)
+        return items.assign(value=pd.Categorical.from_codes(numbers[items["value"]], codes))
 
-        A cell may hold one code, a pipe-separated list or a bracketed one. Lists keep their order,
-        because dates are paired with codes by position.
-        """
-        parts = []
-        for slot, column in self.columns(field).items():
-            cells = self.sheet.text(column).dropna()
-            codes = cells
-            if cells.str.contains(r"[|\[]").any():
-                codes = cells.str.replace(r"""[\[\]"']""", "", regex=True)
-                codes = codes.str.split(r"\s*[|,]\s*", regex=True).explode().astype("str")
-            array = slot.array + codes.groupby(level=0).cumcount().to_numpy()
-            # Spreadsheets and data frames write 1277 as 1277.0 when its column has blanks.
-            codes = codes.str.upper().str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
-            is_label = ~codes.str.fullmatch(r"(-?[A-Z]?\d+[A-Z]?)?")
-            bad_rows = self.sheet.ids.index.isin(codes.index[is_label])
-            self.sheet.complain(column, pd.Series(bad_rows), "not a code", RAW)
-            part = pd.DataFrame({"instance": slot.instance, "array": array, "code": codes})
-            parts.append(part[part["code"] != ""].rename_axis("row").reset_index())
-        return pd.concat(parts, ignore_index=True)
+    def numbers(self, field: int) -> pd.DataFrame:
+        """As `codes`, with floats. A special value is blank, except that "less than one" is 0.5."""
+        items, distinct, coding = self._items(field)
+        semicolons = any(map(self.sheet.has_semicolons, self.columns(field).values()))
+        parsed = values.parse_numbers(pa.array(distinct, pa.string()), semicolons=semicolons)
+        self.complain(items[np.isnan(parsed)[items["value"]]], "not a number", values.NUMBER_REMEDY)
+        for index, code in enumerate(distinct):
+            if coding.is_non_answer(code) or (code in coding.meanings and parsed[index] < 0):
+                parsed[index] = 0.5 if coding.meanings[code].startswith("less than") else np.nan
+        return items.assign(value=parsed[items["value"]])
+
+    def dates(self, field: int) -> pd.DataFrame:
+        """As `codes`, with days. A placeholder is blank. One spelling must fit the whole field."""
+        items, distinct, coding = self._items(field)
+        parsed, is_ambiguous = values.parse_dates(pa.array(distinct, pa.string()))
+        if is_ambiguous:
+            self.complain(items, values.AMBIGUOUS_DATES, values.DATE_REMEDY)
+        self.complain(items[np.isnat(parsed)[items["value"]]], "not a date", values.DATE_REMEDY)
+        placeholders = UNDATED[[str(day)[:10] in coding.meanings for day in UNDATED]]
+        parsed = np.where(np.isin(parsed, placeholders), np.datetime64("NaT"), parsed)
+        return items.assign(value=parsed[items["value"]])
+
+    def by_person(self, items: pd.DataFrame, instance: int = 0) -> pd.Series:
+        """Each person's first item at one visit, in the sheet's order."""
+        first = items[items["instance"] == instance].drop_duplicates("row")
+        return first.set_index("row")["value"].reindex(self.sheet.ids.index)
+
+    def number_at(self, field: int, instance: int = 0) -> pd.Series:
+        """A single-valued field at one visit, all blank if it is absent."""
+        column = self.column(field, instance)
+        if column and not self.dictionary.field(field).coding:
+            return self.sheet.numbers(column)
+        return self.by_person(self.numbers(field), instance)
+
+    def complain(self, items: pd.DataFrame, fault: str, remedy: str) -> None:
+        """Note a fault in some items, column by column."""
+        for column, rows in items.groupby("column", observed=True)["row"]:
+            self.sheet.complain(str(column), rows.to_numpy(), fault, remedy)
+
+    def _items(self, field: int) -> tuple[pd.DataFrame, list[str], Coding]:
+        """`value` indexes the distinct codes, so that each is decoded and parsed only once."""
+        columns = self.columns(field)
+        split = [values.split_lists(self.sheet.cells(name)) for name in columns.values()]
+        empty = np.empty(0, np.int32)
+        rows, positions = (np.concatenate([empty, *(part[i] for part in split)]) for i in (0, 1))
+        text = pa.chunked_array([part[2] for part in split], pa.string()).combine_chunks()
+        encoded = text.dictionary_encode()
+        which = np.repeat(np.arange(len(split), dtype=np.int16), [len(part[0]) for part in split])
+        items = pd.DataFrame(
+            {
+                "row": rows,
+                "instance": np.array([slot.instance for slot in columns], np.int16)[which],
+                "array": np.array([slot.array for slot in columns], np.int32)[which] + positions,
+                "column": pd.Categorical.from_codes(which, pd.Index(list(columns.values()))),
+                "value": encoded.indices.to_numpy(),
+            }
+        )
+        coding, written = self.dictionary.coding(field), encoded.dictionary.to_pylist()
+        if any(map(coding.is_label, written)):
+            self.labelled.add(field)
+        return items, list(map(coding.code, written)) if coding.number else written, coding

@@ -1,91 +1,26 @@
-"""The UK Biobank fields that the platform reads, and what their values mean."""
+"""The UK Biobank fields that the platform reads."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
 
-ID_COLUMN = re.compile(r"(f\.|n_|participant\.)?eid")
+ID_COLUMN = re.compile(r"(f\.|n_|participant\.)?eid|participant[_.]id")
 """Matches tidied, lower-case names."""
 
-_COLUMN_DIALECTS = (
-    re.compile(r"(?:participant\.)?p(\d+)(?:_i(\d+))?(?:_a(\d+))?"),
-    re.compile(r"(?:f\.|n_|s_|ts_|x)?(\d+)[-._](\d+)[._](\d+)"),
-)
-
-
-@dataclass(frozen=True, order=True)
-class Slot:
-    """A column's place in the dictionary."""
-
-    field: int
-    instance: int
-    array: int
-
-
-def slot_of(column: str) -> Slot | None:
-    """Parse a tidied column name. A dimension that the name leaves out is 0."""
-    for dialect in _COLUMN_DIALECTS:
-        if found := dialect.fullmatch(column):
-            return Slot(*(int(part or 0) for part in found.groups()))
-    return None
-
-
-@dataclass(frozen=True)
-class Trait:
-    """A field that gives one canonical column, from the first visit."""
-
-    field: int
-    labels: Mapping[int, str] | None = None
-    non_answers: tuple[int, ...] = ()
-
-
-SEXES = {0: "female", 1: "male"}
-AGE, SEX, VISIT_DATE, ETHNICITY, EDUCATION = 21003, 31, 53, 21000, 6138
-NUMBERS = {"age": AGE, "bmi": 21001, "biobank_prs": 26265}
-CATEGORIES = {
-    "sex": Trait(SEX, SEXES),
-    "education": Trait(
-        EDUCATION,
-        {
-            1: "degree",
-            2: "a_level",
-            3: "o_level",
-            4: "cse",
-            5: "nvq",
-            6: "professional",
-            -7: "none",
-        },
-        non_answers=(-3,),
-    ),
-    "centre": Trait(54),
-    "ethnicity": Trait(ETHNICITY, non_answers=(-1, -3)),
-    "smoking": Trait(20116, {0: "never", 1: "previous", 2: "current"}, non_answers=(-3,)),
-    "alcohol": Trait(1558, non_answers=(-3,)),
-    "activity": Trait(22032, {0: "low", 1: "moderate", 2: "high"}),
-    "health": Trait(2178, {1: "excellent", 2: "good", 3: "fair", 4: "poor"}, non_answers=(-1, -3)),
-    "illness": Trait(2188, {0: "no", 1: "yes"}, non_answers=(-1, -3)),
-    "batch": Trait(22000),  # Negative batches are real ones.
-    "genetic_sex": Trait(22001, SEXES),
-}
-COVARIATES = (
-    *("age", "sex", "education", "centre", "ethnicity", "smoking", "alcohol", "activity"),
-    *("health", "illness", "bmi"),
-)
+AGE, VISIT_DATE = 21003, 53
+COVARIATES = {"age": AGE, "sex": 31, "education": 6138, "centre": 54, "ethnicity": 21000}
+COVARIATES |= {"smoking": 20116, "alcohol": 1558, "activity": 22032, "health": 2178}
+COVARIATES |= {"illness": 2188, "bmi": 21001}
+TRAITS = COVARIATES | {"biobank_prs": 26265, "batch": 22000, "genetic_sex": 22001}
+"""Fields that give one canonical column each, from the first visit."""
 FLAGS = {
-    "has_aneuploidy": (22019, 1),
-    "is_genetic_outlier": (22027, 1),
-    "has_unknown_relatives": (22021, -1),
+    "has_aneuploidy": (22019, "1"),
+    "is_genetic_outlier": (22027, "1"),
+    "has_unknown_relatives": (22021, "-1"),
 }
-"""Each flag's field, and the value that raises it."""
-TRAIT_FIELDS = (
-    NUMBERS
-    | {name: trait.field for name, trait in CATEGORIES.items()}
-    | {name: number for name, (number, _) in FLAGS.items()}
-)
-ANCESTRIES = {"1": "white", "2": "mixed", "3": "asian", "4": "black", "5": "chinese", "6": "other"}
+"""Each flag's field, and the code that raises it."""
+ANCESTRIES = {1: "white", 2: "mixed", 3: "asian", 4: "black", 5: "chinese", 6: "other"}
 """By the first digit of the ethnic background."""
 
-DATED_BY = {41270: 41280, 41271: 41281, 41272: 41282}
+DATED_BY = {41270: 41280, 41271: 41281, 41272: 41282, 41200: 41260, 41202: 41262, 41203: 41263}
 """Lists of codes, and the fields that date them position by position."""
 ONSET_YEAR = {20002: 20008, 20004: 20010}
 """Self-reported codes, and the decimal years when they began."""
@@ -99,7 +34,12 @@ IMAGE_FIELDS = {
     21016: ("fundus", "right"),
     21017: ("oct", "left"),
     21018: ("oct", "right"),
+    21011: ("oct", "left"),
+    21013: ("oct", "right"),
+    21012: ("oct", "left"),
+    21014: ("oct", "right"),
 }
+"""In order of preference: PNG, then FDA, then FDS."""
 
 _LAYERS = {"macula": 27800, "rpe": 27822, "rnfl": 28500, "inl": 28502, "gcipl": 28504} | {
     f"{layer}_{zone}": first + 2 * index

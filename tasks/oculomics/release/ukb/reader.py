@@ -1,163 +1,193 @@
 """A UK Biobank project's files, read into the canonical tables."""
 
-import os
 import re
-from collections.abc import Iterable, Iterator
-from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from oculomics.errors import BadInputError
 from oculomics.release.manifest import Release
-from oculomics.release.problems import Problem, describe_rows, refusal
+from oculomics.release.problems import Problem, describe_rows
 from oculomics.release.request import Request
+from oculomics.release.sheet import OUTCOME_REMEDY, TRUTHS
 from oculomics.release.tables import PARTICIPANTS, Reading
 from oculomics.release.ukb import fields
-from oculomics.release.ukb.export import RAW, Export
+from oculomics.release.ukb.bulk import list_scans
+from oculomics.release.ukb.dictionary import CATEGORICAL, Slot
+from oculomics.release.ukb.export import CODE, UNKNOWN_REMEDY, Export, Layout
 from oculomics.release.ukb.records import dating_fields, read_records
 
-IMAGE_NAME = re.compile(r"(\d+)_(\d+)_(\d+)_(\d+)\.(?:png|zip)", re.IGNORECASE)
 YOUNGEST_AGE = 18
 LOSSES = {
     fields.VISIT_DATE: "cases cannot be told apart as prevalent or incident",
-    fields.TRAIT_FIELDS["biobank_prs"]: "there is no comparison with the biobank's own PRS",
-    fields.TRAIT_FIELDS["batch"]: "the GWAS is not adjusted for genotyping batch",
-    fields.TRAIT_FIELDS["genetic_sex"]: "people whose genetic sex differs are not excluded",
-    **{number: f"the flag {name} excludes nobody" for name, (number, _) in fields.FLAGS.items()},
+    fields.TRAITS["ethnicity"]: "there are no metrics by ancestry",
 }
+GENETIC_LOSSES = {
+    fields.TRAITS["biobank_prs"]: "there is no comparison with the biobank's own PRS",
+    fields.TRAITS["batch"]: "the GWAS is not adjusted for genotyping batch",
+    fields.TRAITS["genetic_sex"]: "people whose genetic sex differs are not excluded",
+    **{field: f"the flag {name} excludes nobody" for name, (field, _) in fields.FLAGS.items()},
+}
+
+
+def losses(request: Request, present: set[int]) -> list[str]:
+    """What a study loses by each field that the project lacks, but can run without."""
+    lost = {
+        criterion.field: f"the route '{criterion.route}' is incomplete or absent, and cases known "
+        "only by it are counted as controls"
+        for criterion in request.criteria
+    }
+    dated = fields.DATED_BY.items()
+    lost |= {
+        d: f"diagnoses in field {f} are undated" for f, d in dated if f in lost.keys() & present
+    }
+    lost |= LOSSES | (GENETIC_LOSSES if request.chromosomes else {})
+    if request.idps or request.modality == "oct":
+        lost |= {f: f"{eye} eyes' scans have no quality score" for eye, f in fields.QUALITY.items()}
+    return [
+        f"The release lacks field {f}, so {loss}." for f, loss in lost.items() if f not in present
+    ]
 
 
 def read(
     release: Release, request: Request, withdrawn: set[str], problems: list[Problem]
 ) -> Reading:
-    """The participants, their coded records, their measures and their scans."""
-    if request.outcome_column:
-        raise BadInputError("A UK Biobank study needs `outcome.criteria`, not `outcome.column`.")
-    offered = {name: fields.TRAIT_FIELDS[name] for name in fields.COVARIATES}
-    asked = _field_ids(request.covariates, offered) | _field_ids(request.idps, fields.IDPS)
-    wanted = {
-        *asked.values(),
-        *(number for name, number in fields.TRAIT_FIELDS.items() if name in PARTICIPANTS),
-        *(fields.ETHNICITY, *fields.QUALITY.values()),
-        *(*request.coded_fields, *dating_fields(request.coded_fields)),
-    }
-    export = Export(release, wanted, withdrawn, problems)
-    remedy = "Export it, or remove it from the study file."
-    absent = [
-        Problem(export.sheet.name, f"no field {number} ({name})", remedy)
-        for name, number in asked.items()
-        if not export.columns(number)
-    ]
-    coded = [field for field in request.coded_fields if export.columns(field)]
-    if request.coded_fields and not coded:
-        fault = f"none of the outcome's fields ({', '.join(map(str, request.coded_fields))})"
-        absent.append(Problem(export.sheet.name, fault, "Export at least one."))
-    if absent:
-        raise refusal(absent)
+    """The participants, their qualifying records, their measures and their scans."""
+    layout = Layout(release)
+    traits = {n: f for n, f in fields.TRAITS.items() if n in {*PARTICIPANTS, "ethnicity"}}
+    traits |= {name: _covariate_field(name, layout) for name in request.covariates}
+    if unknown := [name for name in request.idps if name not in fields.IDPS]:
+        raise BadInputError(
+            f"Unknown IDPs: {', '.join(unknown)}. Choose from {', '.join(fields.IDPS)}."
+        )
+    idps = {name: fields.IDPS[name] for name in request.idps}
+    coded = {criterion.field for criterion in request.criteria}
+    every_visit = {*coded, *dating_fields(coded), *idps.values(), *fields.QUALITY.values()}
+    first_visit = {*traits.values(), *(field for field, _ in fields.FLAGS.values())}
 
-    reading = Reading(withdrawn=export.withdrawn)
-    reading.tables["participants"] = _participants(export, reading)
-    if coded:
-        reading.tables["records"] = pd.concat([read_records(export, field) for field in coded])
-    if request.idps:
-        reading.tables["measures"] = _measures(export, request.idps)
+    def wanted(slot: Slot) -> bool:
+        return slot.field in every_visit or (slot.field in first_visit and slot.instance == 0)
+
+    export = Export(layout, wanted, request.outcome_column, withdrawn, problems)
+    reading = Reading(
+        withdrawn=export.withdrawn, fields=[f"field {f}" for f in sorted(layout.fields)]
+    )
+    for name, field in ({n: traits[n] for n in request.covariates} | idps).items():
+        if not export.columns(field):
+            remedy = "Export it, or remove it from the study file."
+            problems.append(Problem(export.sheet.name, f"no field {field} ({name})", remedy))
+    empty = {field for field in coded if not export.has_values(field)}
+    if coded and coded == empty:
+        fault = f"none of the outcome's fields ({', '.join(map(str, sorted(coded)))})"
+        problems.append(Problem(export.sheet.name, fault, "Export at least one."))
+    reading.warnings += losses(request, layout.fields - empty)
+    reading.warnings += [
+        f"'{layout.dictionary.field(field).title}' is the title of several fields, and was read as "
+        f"field {field}. Export field names rather than titles to be sure."
+        for field in export.guessed_fields()
+    ]
+    reading.tables["participants"] = _participants(export, traits, request, reading)
+    if records := [
+        read_records(export, field, [c for c in request.criteria if c.field == field])
+        for field in sorted(coded - empty)
+    ]:
+        reading.tables["records"] = pd.concat(records).sort_values("date")
+    if visits := {slot.instance for field in idps.values() for slot in export.columns(field)}:
+        reading.tables["measures"] = pd.concat(_measures(export, idps, visit) for visit in visits)
     if request.modality:
         reading.tables["scans"] = _scans(release, request.modality, export)
-    losses = dict.fromkeys(request.coded_fields, "cases known only by it are counted as controls")
-    losses |= LOSSES if request.chromosomes else {fields.VISIT_DATE: LOSSES[fields.VISIT_DATE]}
-    reading.warnings += [
-        f"The release lacks field {field}, so {loss}."
-        for field, loss in losses.items()
-        if not export.columns(field)
-    ]
     return reading
 
 
-def list_scans(release: Release) -> pd.DataFrame:
-    """Every image file under the release's image folders, with what its name says."""
-    rows = [row for name in release.image_folders for row in _images(release.folder, name)]
-    return pd.DataFrame(rows, columns=["participant_id", "modality", "eye", "visit", "file"])
-
-
-def _images(root: Path, name: str) -> Iterator[tuple[str, str, str, int, str]]:
-    for folder, _, files in os.walk(root / name, followlinks=True):
-        relative = Path(os.path.relpath(folder, root)).as_posix()
-        for file in files:
-            if (found := IMAGE_NAME.fullmatch(file)) and int(found[2]) in fields.IMAGE_FIELDS:
-                modality, eye = fields.IMAGE_FIELDS[int(found[2])]
-                yield found[1], modality, eye, int(found[3]), f"{relative}/{file}"
-
-
-def _field_ids(names: Iterable[str], offered: dict[str, int]) -> dict[str, int]:
-    if unknown := [name for name in names if name not in offered]:
+def _covariate_field(name: str, layout: Layout) -> int:
+    if name in fields.COVARIATES:
+        return fields.TRAITS[name]
+    if not (numbered := re.fullmatch(r"p(\d+)", name)):
         raise BadInputError(
-            f"The study asks for {', '.join(unknown)}. Choose from: {', '.join(offered)}."
+            f"Unknown covariate {name}. Name a field as in p5262, or choose from "
+            f"{', '.join(fields.COVARIATES)}."
         )
-    return {name: offered[name] for name in names}
+    if int(numbered[1]) not in layout.dictionary.fields:
+        raise BadInputError(
+            f"The special values of {name} are unknown. Put the project's `Showcase metadata` "
+            "folder in the release, and run `oculomics init` again."
+        )
+    return int(numbered[1])
 
 
-def _participants(export: Export, reading: Reading) -> pd.DataFrame:
-    people = {"participant_id": export.sheet.ids, "visit_date": export.dates(fields.VISIT_DATE)}
-    people |= {name: export.numbers(number) for name, number in fields.NUMBERS.items()}
-    people |= {name: _category(export, trait) for name, trait in fields.CATEGORIES.items()}
-    people |= {name: export.numbers(f) == value for name, (f, value) in fields.FLAGS.items()}
-    people["ancestry"] = people["ethnicity"].str[:1].map(fields.ANCESTRIES)
+def _participants(
+    export: Export, traits: dict[str, int], request: Request, reading: Reading
+) -> pd.DataFrame:
+    people = {"participant_id": export.sheet.ids}
+    people["visit_date"] = export.by_person(export.dates(fields.VISIT_DATE))
+    reading.places["participants", "participant_id"] = export.sheet.id_place
+    for name, field in traits.items():
+        if column := export.column(field):
+            reading.places["participants", name] = export.sheet.place(column)
+        if export.dictionary.field(field).value_type not in CATEGORICAL:
+            people[name] = export.number_at(field)
+            continue
+        code, meanings = _answers(export, field), export.dictionary.coding(field).meanings
+        is_number = request.covariates.get(name) == "number" and name not in PARTICIPANTS
+        people[name] = code if is_number else code.map({float(c): m for c, m in meanings.items()})
+        if name == "ethnicity":
+            people["ancestry"] = code.mask(code > 1_000, code // 1_000).map(fields.ANCESTRIES)
+    for name, (field, value) in fields.FLAGS.items():
+        people[name] = export.by_person(export.codes(field)).astype("str") == value
     if column := export.column(fields.AGE):
         # Below 0, the participants table's own range speaks.
-        is_child = people["age"].between(0, YOUNGEST_AGE, inclusive="left")
+        children = np.flatnonzero(people["age"].between(0, YOUNGEST_AGE, inclusive="left"))
         fault = "an impossible age (UK Biobank recruited only adults)"
-        export.sheet.complain(column, is_child, fault, "Correct it, or leave it blank.")
-    reading.places["participants", "participant_id"] = export.sheet.id_place
-    for name, number in fields.TRAIT_FIELDS.items():
-        if column := export.column(number):
-            reading.places["participants", name] = export.sheet.place(column)
+        export.sheet.complain(column, children, fault, "Correct it, or leave it blank.")
+    if (outcome := request.outcome_column) and outcome in export.sheet.columns:
+        people["is_case"] = export.sheet.choices(outcome, TRUTHS, OUTCOME_REMEDY)
+    elif outcome:
+        remedy = "Add a table with eid and that column, and run `oculomics init` again."
+        export.sheet.problems.append(Problem("The release", f"no column {outcome}", remedy))
     return pd.DataFrame(people)
 
 
-def _category(export: Export, trait: fields.Trait) -> pd.Series:
-    if trait.field == fields.EDUCATION and export.columns(trait.field):
-        # Of several qualifications, the lowest code is the highest academic one.
-        codes = export.codes(trait.field).query("instance == 0")
-        values = pd.to_numeric(codes["code"], errors="coerce").groupby(codes["row"]).min()
-        values = values.reindex(export.sheet.ids.index)
-    else:
-        values = export.numbers(trait.field)
-    values = values.mask(values.isin(trait.non_answers))
-    labels = trait.labels or {value: f"{value:.0f}" for value in values.dropna().unique()}
-    labelled = values.map(labels).astype("str")
-    if column := export.column(trait.field):
-        export.sheet.complain(column, labelled.isna() & values.notna(), "an unknown code", RAW)
-    return labelled
+def _answers(export: Export, field: int) -> pd.Series:
+    """Each person's code at the first visit. Of several the lowest, as the top qualification is."""
+    items, coding = export.codes(field), export.dictionary.coding(field)
+    if not coding.meanings and len(items):
+        export.sheet.problems.append(Problem(f"Field {field}", "an unknown coding", UNKNOWN_REMEDY))
+    known = items["value"].isin(list(coding.meanings))
+    well_formed = items["value"].isin(
+        [c for c in items["value"].cat.categories if CODE.fullmatch(c)]
+    )
+    export.complain(
+        items[~known & well_formed & bool(coding.meanings)], "an unknown code", UNKNOWN_REMEDY
+    )
+    items = items[known & ~items["value"].isin([*filter(coding.is_non_answer, coding.meanings)])]
+    numbered = items.assign(value=items["value"].astype("str").astype(float))
+    return export.by_person(numbered.sort_values("value"))
 
 
-def _measures(export: Export, idps: tuple[str, ...]) -> pd.DataFrame:
-    numbers = {name: fields.IDPS[name] for name in idps}
-    visits = {slot.instance for number in numbers.values() for slot in export.columns(number)}
-    numbers |= {f"quality_{eye}": number for eye, number in fields.QUALITY.items()}
-    parts = [
-        pd.DataFrame({name: export.numbers(number, visit) for name, number in numbers.items()})
-        .assign(participant_id=export.sheet.ids, visit=visit)
-        .dropna(subset=list(idps), how="all")
-        for visit in sorted(visits)
-    ]
-    return pd.concat(parts)
+def _measures(export: Export, idps: dict[str, int], visit: int) -> pd.DataFrame:
+    wanted = idps | {f"quality_{eye}": field for eye, field in fields.QUALITY.items()}
+    table = pd.DataFrame(
+        {name: export.number_at(field, visit) for name, field in wanted.items()}, copy=False
+    )
+    table = table.dropna(subset=list(idps), how="all")
+    return table.assign(participant_id=export.sheet.ids[table.index], visit=visit)
 
 
 def _scans(release: Release, modality: str, export: Export) -> pd.DataFrame:
     # Bulk folders still hold the files of people who have since left the tables.
     ids = export.sheet.ids.rename("participant_id").drop_duplicates()
-    scans = list_scans(release).astype({"participant_id": "str"})
+    scans = list_scans(release)
     scans = scans[scans["modality"] == modality].merge(ids.rename_axis("row").reset_index())
-    absent = scans[[not (release.folder / file).is_file() for file in scans["file"]]]
+    absent = scans.loc[[not (release.folder / file).is_file() for file in scans["file"]]]
     if len(absent):
         rows = describe_rows(absent["participant_id"], absent["file"])
         remedy = "Restore their targets, or remove the links."
         export.sheet.problems.append(Problem("The images", "a broken link", remedy, rows))
-    parts = []
+    parts, dates = [], export.dates(fields.VISIT_DATE)
     for eye, visit in set(zip(scans["eye"], scans["visit"], strict=True)):
         group = scans[(scans["eye"] == eye) & (scans["visit"] == visit)].copy()
-        group["date"] = export.dates(fields.VISIT_DATE, visit).to_numpy()[group["row"]]
+        group["date"] = export.by_person(dates, visit).to_numpy()[group["row"]]
         if modality == "oct":
-            group["quality"] = export.numbers(fields.QUALITY[eye], visit).to_numpy()[group["row"]]
+            group["quality"] = export.number_at(fields.QUALITY[eye], visit).to_numpy()[group["row"]]
         parts.append(group)
     return pd.concat(parts) if parts else scans

@@ -1,14 +1,19 @@
-"""Coded diagnoses, drugs, procedures and answers, each with the best date there is."""
+"""Diagnoses, drugs, procedures and answers that meet a study's criteria, with their dates."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from oculomics.release.ukb.export import RAW, Export
+from oculomics.cohort.options import Criterion
+from oculomics.release.problems import Problem
+from oculomics.release.ukb.dictionary import DATES
+from oculomics.release.ukb.export import Export
 from oculomics.release.ukb.fields import AGE, DATED_BY, ONSET_AGE, ONSET_YEAR, VISIT_DATE
 
 DAYS_PER_YEAR = 365.25
+OCCURRED = "1"
+"""The code of a record that is only a date."""
 
 
 def dating_fields(fields: Iterable[int]) -> set[int]:
@@ -17,60 +22,88 @@ def dating_fields(fields: Iterable[int]) -> set[int]:
     return {VISIT_DATE, AGE} | {partners[field] for field in fields if field in partners}
 
 
-def read_records(export: Export, field: int) -> pd.DataFrame:
-    """One field's codes. What was said at a visit is dated by its onset, or else by the visit."""
-    codes = export.codes(field)
-    if field in DATED_BY:
-        date = _paired(export, codes, DATED_BY[field], export.sheet.dates, "datetime64[ms]")
+def read_records(export: Export, field: int, criteria: Sequence[Criterion]) -> pd.DataFrame:
+    """Check a whole field, and keep the items that meet one of its criteria."""
+    is_date = export.dictionary.field(field).value_type in DATES
+    if any(criterion.is_open != is_date for criterion in criteria):
+        kind, remedy = ("dates", "Remove its") if is_date else ("codes", "List its")
+        fault = f"holds {kind}, as far as the dictionary knows"
+        remedy += " codes or prefixes under `outcome.criteria`."
+        export.sheet.problems.append(Problem(f"Field {field}", fault, remedy))
+    if is_date:
+        items = export.dates(field)
+        items = items.assign(date=items["value"], value=OCCURRED)
     else:
-        date = visit = _at_visit(codes, lambda instance: export.dates(VISIT_DATE, instance))
-        onset = pd.Series(pd.NaT, index=codes.index, dtype="datetime64[ms]")
-        if field in ONSET_YEAR:
-            year = _paired(
-                export, codes, ONSET_YEAR[field], lambda c: export.sheet.numbers(c, RAW), "float64"
+        items = _dated_codes(export, field, criteria)
+    participant_id = export.sheet.ids.array.take(items["row"].to_numpy())
+    columns = {
+        "participant_id": participant_id,
+        "field": field,
+        "code": items["value"].astype("str"),
+    }
+    return pd.DataFrame(columns | {"date": items["date"].astype("datetime64[ms]")})
+
+
+def _dated_codes(export: Export, field: int, criteria: Sequence[Criterion]) -> pd.DataFrame:
+    """What was said at a visit is dated by its onset, or else by the visit."""
+
+    def qualifies(code: str) -> bool:
+        return any(criterion.matches(code) for criterion in criteria)
+
+    items = export.codes(field)
+    shared = export.dictionary.coding(field).codes_of.values() if field in export.labelled else ()
+    for codes in (codes for codes in shared if len(set(map(qualifies, codes))) > 1):
+        fault = f"codes {' and '.join(codes)} have one label, and only some of them qualify"
+        export.sheet.problems.append(
+            Problem(f"Field {field}", fault, "List all, or export raw codes.")
+        )
+    kept = items[items["value"].isin([*filter(qualifies, items["value"].cat.categories)])]
+    if field in DATED_BY:
+        return kept.assign(
+            date=_paired(export, items, kept, export.dates(DATED_BY[field]), DATED_BY[field])
+        )
+    onset = pd.Series(pd.NaT, index=kept.index, dtype="datetime64[ms]")
+    if not export.dictionary.field(field).by_visit:
+        return kept.assign(date=onset)
+    visit = _look_up(kept, export.dates(VISIT_DATE), by_position=False)
+    if field in ONSET_YEAR:
+        year = _paired(export, items, kept, export.numbers(ONSET_YEAR[field]), ONSET_YEAR[field])
+        onset = pd.Timestamp("1970") + _years(year - 1970)
+    for (answered, answer), age_field in ONSET_AGE.items():
+        if answered == field:
+            now, then = (
+                _look_up(kept, export.numbers(f), by_position=False) for f in (AGE, age_field)
             )
-            onset = pd.Timestamp("1970") + _years(year.where(year > 0) - 1970)
-        for (answered, answer), age_field in ONSET_AGE.items():
-            if answered == field:
-                ago = _at_visit(codes, lambda i, f=age_field: _years_ago(export, f, i))
-                onset = visit - _years(ago.where(codes["code"] == answer))
-        date = onset.mask(onset.isna() | (visit < onset), visit)
-    participant_id = export.sheet.ids.array.take(codes["row"].to_numpy())
-    return pd.DataFrame(
-        {"participant_id": participant_id, "field": field, "code": codes["code"], "date": date}
-    )
-
-
-def _years_ago(export: Export, age_field: int, instance: int) -> pd.Series:
-    age_then = export.numbers(age_field, instance)
-    return export.numbers(AGE, instance) - age_then.where(age_then >= 0)
+            onset = visit - _years((now - then).where(kept["value"] == answer))
+    return kept.assign(date=onset.mask(onset.isna() | (visit < onset), visit))
 
 
 def _years(count: pd.Series) -> pd.Series:
-    return pd.to_timedelta((count * DAYS_PER_YEAR).round(), unit="D")
+    return pd.to_timedelta((count.where(count.abs() < 200) * DAYS_PER_YEAR).round(), unit="D")
 
 
-def _at_visit(codes: pd.DataFrame, values_at: Callable[..., pd.Series]) -> pd.Series:
-    parts = [
-        values_at(instance).iloc[group["row"]].set_axis(group.index)
-        for instance, group in codes.groupby("instance")
-    ]
-    return pd.concat(parts).sort_index() if parts else values_at(0).iloc[:0]
+def _keys(items: pd.DataFrame, *, by_position: bool) -> np.ndarray:
+    row, instance, array = (items[name].to_numpy(np.int64) for name in ("row", "instance", "array"))
+    keys: np.ndarray = row << 32 | instance << 16 | array * by_position
+    return keys
+
+
+def _look_up(items: pd.DataFrame, other: pd.DataFrame, *, by_position: bool) -> pd.Series:
+    """For each item, another field's value for the same person and visit."""
+    wanted = _keys(items, by_position=by_position)
+    found = pd.Series(other["value"].to_numpy(), _keys(other, by_position=by_position))
+    found = found[found.index.isin(wanted)]
+    return found[~found.index.duplicated()].reindex(wanted).set_axis(items.index)
 
 
 def _paired(
-    export: Export, codes: pd.DataFrame, field: int, parse: Callable[[str], pd.Series], dtype: str
+    export: Export, codes: pd.DataFrame, kept: pd.DataFrame, dates: pd.DataFrame, date_field: int
 ) -> pd.Series:
-    """For each code, the value at the same position of another field."""
-    paired = np.full(len(codes), None, dtype=dtype)
-    positions = codes.groupby(["instance", "array"]).indices
-    for slot, column in export.columns(field).items():
-        values = parse(column)
-        here = positions.get((slot.instance, slot.array), [])
-        rows = codes["row"].to_numpy()[here]
-        paired[here] = values.to_numpy()[rows]
-        unpaired = values.notna()
-        unpaired.iloc[rows] = False
-        remedy = "Export the codes and their dates together, and do not sort or trim the lists."
-        export.sheet.complain(column, unpaired, "a date with no code at its position", remedy)
-    return pd.Series(paired)
+    """The dates of the kept codes, once the two lists are seen to line up."""
+    remedy = "Export the codes and their dates together, and do not sort or trim the lists."
+    lone = ~pd.Index(_keys(dates, by_position=True)).isin(_keys(codes, by_position=True))
+    export.complain(dates[lone], "a date with no code at its position", remedy)
+    if slots := export.columns(date_field):
+        last = max(*(slot.array for slot in slots), dates["array"].to_numpy().max(initial=0))
+        export.complain(codes[codes["array"] > last], "more codes than there are dates", remedy)
+    return _look_up(kept, dates, by_position=True)

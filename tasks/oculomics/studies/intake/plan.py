@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from oculomics.runtime.plan import Node, Plan, Ref
 from oculomics.studies.intake.settings import CohortStudy, Genotyping
 from oculomics.studies.intake.steps import cohort, genotypes, release, scans
+from oculomics.studies.intake.steps.verdicts import History, Refusals
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,9 @@ class Intake:
     cohort: Node
     split: Node
     components: Ref | None
+    profile: Ref
+    notes: dict[str, Ref]
+    """Records of `warnings`, for the report."""
 
 
 def add_validation(plan: Plan, study: CohortStudy) -> tuple[Node, Node]:
@@ -27,13 +31,18 @@ def add_validation(plan: Plan, study: CohortStudy) -> tuple[Node, Node]:
         tables = plan.add(
             release.validate_release,
             release=release.ReleaseTables(study.request),
+            refusals=Refusals(study.name, study.request),
             request=study.request,
         )
         cases = plan.add(
-            release.find_cases,
-            participants=tables["participants"],
-            records=tables["records"],
+            release.accept_release,
+            **{name: tables[name] for name in ("participants", "records", "measures", "scans")},
+            findings=tables["findings"],
+            history=History(study.name, study.request),
+            outcome=study.outcome.name,
             criteria=study.outcome.criteria,
+            needs_review=study.outcome.needs_review,
+            limits=study.drift,
         )
     return tables, cases
 
@@ -56,6 +65,12 @@ def add_intake(plan: Plan, study: CohortStudy) -> Intake:
                 max_set_aside=study.imaging.max_set_aside,
             )
     with plan.group("cohort"):
+        sources = plan.add(
+            scans.compare_scanners,
+            scans=decoded and decoded["scans"],
+            tables_profile=cases["profile"],
+            previous=cases["previous"],
+        )
         defined = plan.add(
             cohort.define_cohort,
             participants=tables["participants"],
@@ -65,7 +80,7 @@ def add_intake(plan: Plan, study: CohortStudy) -> Intake:
             listed_scans=tables["scans"],
             scans=decoded and decoded["scans"],
             call_rates=samples and samples["call_rates"],
-            release_notes=tables["notes"],
+            release_notes=cases["notes"],
             rules=cohort.Rules(
                 ancestries=study.ancestries,
                 idps=study.idps,
@@ -93,7 +108,10 @@ def add_intake(plan: Plan, study: CohortStudy) -> Intake:
                 options=study.genetics.components,
                 seed=study.seed,
             )["components"]
-    return Intake(tables, cases, decoded, imported, defined, split, components)
+    notes = {node.id: node["notes"] for node in (cases, decoded, sources, split) if node}
+    return Intake(
+        tables, cases, decoded, imported, defined, split, components, sources["profile"], notes
+    )
 
 
 def _add_genotypes(

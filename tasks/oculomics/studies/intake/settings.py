@@ -9,6 +9,7 @@ from oculomics.documents import Document, Name
 from oculomics.genetics.options import Components, Share, VariantQc
 from oculomics.imaging.options import Recipe
 from oculomics.release.manifest import Autosome
+from oculomics.release.options import DriftLimits
 from oculomics.release.request import Kind, Request, tidy
 
 ColumnName = Annotated[str, AfterValidator(tidy)]
@@ -23,6 +24,8 @@ class Outcome(Document):
 
     name: str
     """What the report calls it."""
+    needs_review: bool = False
+    """The report warns that no clinician has reviewed the codes."""
     column: ColumnName | None = None
     """Holds 1 for a case and 0 for a control. People with a blank are left out."""
     criteria: tuple[Criterion, ...] = ()
@@ -73,11 +76,12 @@ class CohortStudy(Document):
     ancestries: tuple[str, ...] = ()
     """Keep only these ancestry groups, such as `[white]`. Empty keeps everyone."""
     covariates: dict[ColumnName, Kind] = Field(default={})
-    """Clinical predictors, each a `number` or a `category`."""
+    """Clinical predictors, each a `number` or a `category`. `p5262` names a UK Biobank field."""
     idps: tuple[ColumnName, ...] = ()
     """Measures taken from images. A name that ends `_left` or `_right` belongs to that eye."""
     idp_quality_above: float | None = None
     """An eye's IDPs are used only if the scan behind them has a quality above this."""
+    drift: DriftLimits = DriftLimits()
     genetics: Genotyping | None = None
     imaging: Scanning | None = None
 
@@ -99,7 +103,7 @@ class CohortStudy(Document):
         """What the study needs from a release."""
         return Request(
             outcome_column=self.outcome.column,
-            coded_fields=tuple(sorted({criterion.field for criterion in self.outcome.criteria})),
+            criteria=self.outcome.criteria,
             covariates=self.covariates,
             idps=self.idps,
             modality=self.imaging.modality if self.imaging else None,

@@ -2,24 +2,24 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import pandas as pd
 
-from oculomics.documents import read_document
 from oculomics.errors import BadInputError
 from oculomics.evaluation.discrimination import auc
 from oculomics.imaging.decode import count_slices
 from oculomics.release import generic
 from oculomics.release.manifest import Release
 from oculomics.release.reader import list_scans
-from oculomics.release.request import Kind, tidy
+from oculomics.release.request import Kind, Request, tidy
 from oculomics.release.sheet import TRUTHS, Sheet
 from oculomics.release.ukb import fields
-from oculomics.release.ukb.export import fields_in
+from oculomics.release.ukb.dictionary import CATEGORICAL
+from oculomics.release.ukb.export import Layout
+from oculomics.release.ukb.reader import losses
+from oculomics.studies.intake.outcomes import shipped_outcomes
 from oculomics.studies.intake.settings import RESERVED, Outcome
 
-GLAUCOMA = Path(__file__).parents[2] / "cohort" / "glaucoma.yaml"
 UKB_QUALITY_ABOVE = 45
 MAX_LEVELS = 50
 GIVEAWAY_AUC = 0.98
@@ -42,43 +42,55 @@ class Survey:
     notes: list[str] = field(default_factory=list)
 
 
-def survey(release: Release, outcome_column: str | None) -> Survey:
-    """OCT is preferred to photographs, and photographs to any map."""
-    if release.shape == "generic":
-        found = _generic(release, outcome_column)
-    elif outcome_column:
-        raise BadInputError("--outcome is for participants.csv. Edit `outcome` in the study file.")
-    else:
-        found = _ukb(release)
+def survey(release: Release, outcome: str | None) -> Survey:
+    """`outcome` is a column or a shipped disease. OCT is preferred, and then photographs."""
+    layout = Layout(release) if release.shape == "ukb" else None
+    found = _ukb(layout, outcome) if layout else _generic(release, outcome)
     found.chromosomes = tuple(c for fileset in release.genotypes for c in fileset.chromosomes)
     scans = list_scans(release).dropna()
-    if offered := ["oct", "fundus", *sorted(scans["modality"].unique())] if len(scans) else []:
-        found.modality = next(filter(set(scans["modality"]).__contains__, offered))
+    offered = sorted(scans["modality"].unique(), key=lambda m: (m != "oct", m != "fundus", m))
+    if offered:
+        found.modality = offered[0]
         files = scans["file"][scans["modality"] == found.modality].sort_values()
         sample = files.iloc[:: max(1, len(files) // SAMPLED_SCANS)]
-        counts = Counter(count_slices(release.folder / file) or 1 for file in sample)
-        found.scans, found.slices = len(files), counts.most_common(1)[0][0]
+        colour = found.modality != "oct"
+        counts = Counter(
+            filter(None, (count_slices(release.folder / f, colour=colour) for f in sample))
+        )
+        found.scans, found.slices = len(files), max(counts, key=counts.__getitem__, default=1)
+    if layout:
+        request = Request(
+            None, found.outcome.criteria, {}, found.idps, found.modality, found.chromosomes
+        )
+        found.notes += losses(request, layout.fields)
     return found
 
 
-def _ukb(release: Release) -> Survey:
-    present = fields_in(release)
-    outcome = read_document(GLAUCOMA, Outcome)
-    covariates = {name: fields.TRAIT_FIELDS[name] for name in fields.COVARIATES}
-    routes = {f"{c.route} ({c.field})": c.field for c in outcome.criteria}
+def _ukb(layout: Layout, outcome: str | None) -> Survey:
+    name, shipped = tidy(outcome or "glaucoma"), shipped_outcomes()
+    if name not in shipped and not any(name in header.names for header in layout.headers):
+        raise BadInputError(
+            f"No table has a column {name}. Name one that does, or one of: {', '.join(shipped)}."
+        )
     found = Survey(
-        outcome=outcome,
+        outcome=shipped.get(name) or Outcome(name=name, column=name),
         covariates={
-            name: "number" if name in fields.NUMBERS else "category"
-            for name, number in covariates.items()
-            if number in present
+            name: "category"
+            if layout.dictionary.field(number).value_type in CATEGORICAL
+            else "number"
+            for name, number in fields.COVARIATES.items()
+            if number in layout.fields
         },
-        idps=tuple(name for name, number in fields.IDPS.items() if number in present),
-        quality_above=UKB_QUALITY_ABOVE if present >= {*fields.QUALITY.values()} else None,
+        idps=tuple(name for name, number in fields.IDPS.items() if number in layout.fields),
+        quality_above=UKB_QUALITY_ABOVE if layout.fields >= {*fields.QUALITY.values()} else None,
     )
-    for what, wanted in (("covariates", covariates), ("diagnosis routes", routes)):
-        if absent := [name for name, number in wanted.items() if number not in present]:
-            found.notes.append(f"Absent {what}: {', '.join(absent)}.")
+    for what, wanted in (("covariates", fields.COVARIATES), ("IDPs", fields.IDPS)):
+        absent = [f"{name} ({n})" for name, n in wanted.items() if n not in layout.fields]
+        if absent:
+            listed = "all of them" if len(absent) == len(wanted) else ", ".join(absent)
+            found.notes.append(
+                f"The release lacks these {what}, so the study goes without: {listed}."
+            )
     return found
 
 

@@ -37,14 +37,13 @@ def build_plan(study: RiskStudy) -> Plan:
             for population in populations
             for learner in get_args(Learner)
         }
-    notes = [intake.release, intake.scans, intake.split]
     with plan.group("results"):
         models = plan.add(
             evaluation.evaluate_models,
             cohort=cohort,
             scores=_each(fused, "scores"),
             shares=_each(fused, "shap_shares"),
-            notes={node.id: node["notes"] for node in notes if node},
+            notes=intake.notes,
         )
         singles = plan.add(
             evaluation.evaluate_predictors,
@@ -63,6 +62,7 @@ def build_plan(study: RiskStudy) -> Plan:
         )
         views = {
             "reporting.cohort_flow": intake.split["flow"],
+            "reporting.release_profile": intake.profile,
             "reporting.cohort_splits": described["splits"],
             "reporting.cohort_characteristics": described["characteristics"],
             "reporting.predictor_metrics": singles["predictor_metrics"],

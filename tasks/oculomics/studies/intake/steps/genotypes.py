@@ -19,8 +19,7 @@ def fileset(folder: Folder) -> Path:
 
 def as_source(files: Fileset, folder: Path) -> plink2.Source:
     """A release's fileset, as plink2 is pointed at it."""
-    sample = folder / files.sample if files.sample else None
-    return plink2.Source(files.format, folder / files.file, sample, files.allele_order)
+    return plink2.Source(files.format, allele_order=files.allele_order, **files.files(folder))
 
 
 @dataclass
@@ -38,7 +37,7 @@ class GenotypeFiles(Source):
         """Their content, and how they are to be read."""
         release = read_release(self.run.release_file)
         files = release.fileset(self.chromosome)
-        digests = self.run.workspace.digests.of_files(files.files(release.folder))
+        digests = self.run.workspace.digests.of_files([*files.files(release.folder).values()])
         return [files.format, files.allele_order, digests]
 
 

@@ -58,7 +58,9 @@ def publish_results(
     digest = digest_value(workspace.digests.of_files(list(paths.values())))
     with connect(workspace.postgres) as connection:
         publish(
-            connection, Publication(study, release.release_id, release.simulated, digest), paths
+            connection,
+            Publication(study, release.release_id, release.cohort, release.simulated, digest),
+            paths,
         )
     with written_aside(report_path(workspace, study, release.release_id)) as aside:
         shutil.copyfile(report.path / REPORT, aside)

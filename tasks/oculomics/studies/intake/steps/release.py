@@ -1,15 +1,25 @@
 """The gate. Every later step reads these steps' tables, so none can run on a refused release."""
 
-from dataclasses import dataclass
+import itertools
+import logging
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import NoReturn
 
 from oculomics.cohort.options import Criterion
 from oculomics.errors import BadInputError
 from oculomics.release.manifest import read_release
+from oculomics.release.options import DriftLimits
+from oculomics.release.problems import Problem, Verdict, list_rows
 from oculomics.release.request import Request
 from oculomics.runtime.artifacts import AggregateOut, In, Out, Record, Table
 from oculomics.runtime.digests import digest_value, files_under
 from oculomics.runtime.step import Size, Source, step
+from oculomics.studies.intake.steps.verdicts import History, Refusals
+
+LISTED_FIELDS = 10
+
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -24,29 +34,35 @@ class ReleaseTables(Source):
         return [path for path in listed if not path.name.startswith(".")]
 
     def fingerprint(self) -> object:
-        """The content of every file that is read, and of every scan."""
+        """The content of every table and scan, and which files are missing."""
         release = read_release(self.run.release_file)
-        release.require_files(list(self.request.chromosomes))
         scans: list[str] = []
         if self.request.modality:
             from oculomics.release.reader import list_scans
 
-            listed = list_scans(release).query("modality == @self.request.modality")
-            scans = sorted(f for f in listed["file"].dropna() if (release.folder / f).is_file())
+            try:
+                listed = list_scans(release).query("modality == @self.request.modality")
+            except BadInputError as error:
+                return str(error)  # The step will meet it too, and report it with the rest.
+            scans = sorted(listed["file"].dropna())
         files = [
             *release.table_files(),
             *self.withdrawal_lists(),
             *map(release.folder.joinpath, scans),
         ]
+        there = [path.is_file() for path in files]
+        digests = self.run.workspace.digests.of_files([*itertools.compress(files, there)])
         roles = release.model_dump(
-            include={"shape", "tables", "image_table", "kinship", "withdrawals"}
+            exclude={"release_id", "cohort", "simulated", "folder", "genotypes"}
         )
-        return digest_value([roles, scans, self.run.workspace.digests.of_files(files)])
+        missing = list(map(str, release.missing_files(self.request.chromosomes)))
+        return digest_value([roles, scans, there, digests, missing])
 
 
 @step(image="analysis", size=Size.LARGE)
 def validate_release(
     release: ReleaseTables,
+    refusals: Refusals,
     participants: Out[Table],
     roster: Out[Table],
     records: Out[Table],
@@ -54,22 +70,29 @@ def validate_release(
     scans: Out[Table],
     kinship: Out[Table],
     has_kinship: AggregateOut[Record],
-    notes: AggregateOut[Record],
+    findings: AggregateOut[Record],
     *,
     request: Request,
 ) -> None:
     """Read the release into the canonical tables, and refuse it if any check fails."""
     from oculomics.release.expectations import run_suites
-    from oculomics.release.problems import Problem, refusal
     from oculomics.release.reader import read_tables
     from oculomics.release.tables import definitions
 
     manifest = read_release(release.run.release_file)
     problems: list[Problem] = []
-    reading = read_tables(manifest, request, release.withdrawal_lists(), problems)
-    checks = run_suites(reading, definitions(request), problems)
+    try:
+        reading = read_tables(manifest, request, release.withdrawal_lists(), problems)
+    except BadInputError as error:
+        fatal = Verdict("reading", "The release", "readable", False, None, str(error))
+        verdicts = [*(problem.verdict() for problem in dict.fromkeys(problems)), fatal]
+        _refuse(refusals, verdicts, "\n".join(filter(None, [list_rows(problems), error.details])))
+    for warning in reading.warnings:
+        log.warning(warning)
+    verdicts = [problem.verdict() for problem in dict.fromkeys(problems)]
+    verdicts += run_suites(reading, definitions(request), problems)
     if problems:
-        raise refusal(list(dict.fromkeys(problems)))
+        _refuse(refusals, verdicts, list_rows(problems))
     tables = reading.tables
     paths = [manifest.folder / file for file in tables["scans"]["file"]]
     scans.write(tables["scans"].assign(digest=release.run.workspace.digests.of_files(paths)))
@@ -80,35 +103,95 @@ def validate_release(
     measures.write(tables["measures"])
     kinship.write(tables["kinship"])
     has_kinship.write(manifest.kinship is not None)
-    notes.write(
-        {"warnings": reading.warnings, "withdrawn": reading.withdrawn, "checks": len(checks)}
-    )
+    found = {"warnings": reading.warnings, "withdrawn": reading.withdrawn, "fields": reading.fields}
+    findings.write(found | {"verdicts": list(map(asdict, verdicts))})
 
 
 @step(image="analysis")
-def find_cases(
+def accept_release(
     participants: In[Table],
     records: In[Table],
+    measures: In[Table],
+    scans: In[Table],
+    findings: In[Record],
+    history: History,
     cases: Out[Table],
     evidence: Out[Table],
+    profile: AggregateOut[Table],
+    previous: AggregateOut[Table],
+    notes: AggregateOut[Record],
     *,
+    outcome: str,
     criteria: tuple[Criterion, ...],
+    needs_review: bool,
+    limits: DriftLimits,
 ) -> None:
-    """Find who has the outcome, and stop early if there are plainly too few."""
-    from oculomics.cohort.folds import FOLDS
+    """Find the cases, and refuse a release that has too few or has drifted from the last one."""
+    import pandas as pd
+
     from oculomics.cohort.outcome import find_evidence
+    from oculomics.release import drift
+
+    tables = {
+        "participants": participants.read(),
+        "measures": measures.read(),
+        "scans": scans.read(),
+    }
+    people, found = tables["participants"][["participant_id", "is_case"]], findings.read()
+    qualifying = find_evidence(records.read(), criteria)
+    if criteria:
+        people["is_case"] = (
+            people["participant_id"].isin(qualifying["participant_id"]).astype(float)
+        )
+    now = drift.profile(tables | {"cases": people}, outcome, found["fields"])
+    then = pd.DataFrame(history.read()[0], columns=drift.COLUMNS)
+    changes = drift.compare(then, now, limits, [f"field {c.field}" for c in criteria])
+    enough = [
+        _enough(name, int((people["is_case"] == v).sum()))
+        for v, name in enumerate(("controls", "cases"))
+    ]
+    verdicts = [*(Verdict(**verdict) for verdict in found["verdicts"]), *enough, *changes]
+    drifted = [change.message for change in changes if not change.passed]
+    if (drifted and limits.stop) or not all(verdict.passed for verdict in enough):
+        remedy = (
+            "If the change is real, raise that limit in the study file, or set `drift.stop: false`."
+        )
+        _refuse(history, verdicts, advice=remedy if drifted else "")
+    history.record(verdicts, refused=False)
+    warnings = [*found["warnings"], *(f"Since the previous release, {m}" for m in drifted)]
+    for rule in ("lost", "new"):
+        if names := [change.subject for change in changes if change.rule == rule]:
+            more = f" and {len(names) - LISTED_FIELDS:,} more" if len(names) > LISTED_FIELDS else ""
+            listed = ", ".join(names[:LISTED_FIELDS])
+            warnings.append(f"{rule.title()} since the previous release: {listed}{more}.")
+    if needs_review:
+        warnings.append(f"The codes that define {outcome} have not been reviewed by a clinician.")
+    cases.write(people)
+    evidence.write(qualifying)
+    profile.write(now)
+    previous.write(then)
+    notes.write({"warnings": warnings, "withdrawn": found["withdrawn"], "checks": len(verdicts)})
+
+
+def _enough(name: str, count: int) -> Verdict:
+    from oculomics.cohort.folds import FOLDS
     from oculomics.cohort.split import MIN_PER_FOLD
 
-    people = participants.read()[["participant_id", "is_case"]]
-    found = find_evidence(records.read(), criteria)
-    if criteria:
-        people["is_case"] = people["participant_id"].isin(found["participant_id"]).astype(float)
     needed = MIN_PER_FOLD * (FOLDS + 1)
-    for value, name in ((1, "cases"), (0, "controls")):
-        if (count := (people["is_case"] == value).sum()) < needed:
-            raise BadInputError(
-                f"The release has too few {name} for the folds: {count}, where {FOLDS} folds and "
-                f"the test set need at least {needed}. Check `outcome`, or add participants."
-            )
-    cases.write(people)
-    evidence.write(found)
+    message = (
+        f"There are too few {name} for the folds: {count}, where {FOLDS} folds and the test set "
+        f"need at least {needed}. Check `outcome`, or add participants."
+    )
+    return Verdict("cohort", name, "enough", count >= needed, None, message * (count < needed))
+
+
+def _refuse(
+    refusals: Refusals, verdicts: list[Verdict], details: str = "", advice: str = ""
+) -> NoReturn:
+    failures = "\n  ".join(
+        ["The release was refused:", *(v.message for v in verdicts if not v.passed)]
+    )
+    page = refusals.record(verdicts, refused=True)
+    raise BadInputError(
+        "\n".join(filter(None, [failures, advice, f"Data Docs: {page}"])), details=details
+    )

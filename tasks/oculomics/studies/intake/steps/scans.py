@@ -15,6 +15,9 @@ from oculomics.runtime.step import Size, Source, step
 if TYPE_CHECKING:
     from oculomics.imaging.cache import ScanCache
 
+SCANS_FROM = "scans from this source"
+LISTED = 4
+
 
 class ReleaseFolder(Source):
     """Where the scans' files are."""
@@ -96,3 +99,36 @@ def decode_scans(
     set_aside.write(faulty[["participant_id", "file", "fault"]])
     thumbnails.write(small)
     notes.write({"warnings": [summary] if len(faulty) else []})
+
+
+@step(image="analysis")
+def compare_scanners(
+    scans: In[Table] | None,
+    tables_profile: In[Table],
+    previous: In[Table],
+    profile: AggregateOut[Table],
+    notes: AggregateOut[Record],
+) -> None:
+    """Report a mix of devices, formats or image sizes, and any that the previous release lacked."""
+    import pandas as pd
+
+    counts = (
+        scans.read()["source"].value_counts().sort_index() if scans else pd.Series([], dtype=int)
+    )
+    rows = {
+        "subject": counts.index.astype("str"),
+        "statistic": SCANS_FROM,
+        "value": counts.to_numpy(float),
+    }
+    profile.write(pd.concat([tables_profile.read(), pd.DataFrame(rows).assign(n=counts.sum())]))
+    earlier = set(previous.read().query("statistic == @SCANS_FROM")["subject"])
+    warnings = []
+    if len(counts) > 1:
+        listed = "; ".join(f"{n:,} from {source}" for source, n in counts.nlargest(LISTED).items())
+        warnings.append(
+            f"The scans come from {len(counts):,} devices, formats or image sizes ({listed}). "
+            "A network can tell these apart, which misleads if they differ in their share of cases."
+        )
+    if earlier and (new := sorted({*counts.index} - earlier)):
+        warnings.append(f"New since the previous release: scans from {'; '.join(new[:LISTED])}.")
+    notes.write({"warnings": warnings})

@@ -105,9 +105,11 @@ def score_scans(
         net.load_state_dict(load_file(folder.path / WEIGHTS))
         # Apart, so that no test image shares a batch with one that later models are fitted on.
         for chosen in (roles(fold, model, PAIRED).held_out, fold == TEST):
-            people = pd.Index(table["participant_id"][chosen])
-            each = pd.DataFrame(predict(net, cached.subset(chosen), pick_device()), index=people)
-            parts.append(each.add_prefix("slice_").groupby(level=0).mean().assign(model=model))
+            eyes = pd.MultiIndex.from_frame(table.loc[chosen, ["participant_id", "eye"]].fillna(""))
+            each = pd.DataFrame(predict(net, cached.subset(chosen), pick_device()), index=eyes)
+            # By eye first, so that repeat scans do not make one eye count for more.
+            mean = each.groupby(level=[0, 1]).mean().groupby(level=0).mean()
+            parts.append(mean.add_prefix("slice_").assign(model=model))
     logits.write(pd.concat(parts).reset_index())
 
 

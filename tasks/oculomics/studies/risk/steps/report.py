@@ -26,10 +26,12 @@ def write_report(
     modality: str | None,
 ) -> None:
     """Draw the study's tables and figures on one self-contained page."""
-    from oculomics.report.page import render
+    from oculomics.report.page import render_template
     from oculomics.studies.risk.report.summary import compose
 
     release_id, simulated = release.fingerprint()
     page = compose({name: table.read() for name, table in tables.items()}, outcome, modality)
-    html = render(page, study=study, release_id=release_id, simulated=simulated)
+    html = render_template(
+        "page.html", page=page, study=study, release_id=release_id, simulated=simulated
+    )
     (report.path / REPORT).write_text(html, encoding="utf-8")
