@@ -4,6 +4,7 @@ import pytest
 import statsmodels.api as sm
 import xgboost as xgb
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from oculomics.cohort.folds import FOLDS, TEST
@@ -11,7 +12,7 @@ from oculomics.fusion.attribution import shap_shares
 from oculomics.fusion.boosting import fit_boosted, fit_boosted_mean
 from oculomics.fusion.crossfit import Training, cross_fit
 from oculomics.fusion.encoding import Encoding
-from oculomics.fusion.linear import fit_lasso, fit_logistic
+from oculomics.fusion.linear import LinearModel, fit_lasso, fit_logistic, solve_lasso
 from oculomics.fusion.options import Boosting
 from oculomics.studies.risk.passes import passes_of
 
@@ -52,6 +53,18 @@ def test_the_lasso_meets_its_optimality_conditions_and_drops_noise():
     assert abs(residual.mean()) < 1e-3
     assert model.coefficients[:2] == pytest.approx([1, -1], abs=0.2)
     assert active.sum() < 20
+
+
+@pytest.mark.parametrize("penalty", [0.05, 0.001])
+@pytest.mark.parametrize("strength", [1, 100])
+def test_the_lasso_agrees_with_liblinear_on_collinear_or_separable_data(penalty, strength):
+    rows = training(lambda x: strength * (x[0] - x[1] - 1), 6, n=800)
+    x = np.column_stack([rows.x, rows.x[:, 0] + rows.x[:, 2] / 10, rows.x[:, 1], rows.x[:, 0] * 0])
+    ours = solve_lasso(x, rows.is_case, penalty, LinearModel(np.zeros(9), 0))
+    options = {"solver": "liblinear", "intercept_scaling": 1000, "tol": 1e-8, "max_iter": 10_000}
+    theirs = LogisticRegression(C=1 / (penalty * 800), l1_ratio=1, random_state=0, **options)
+    expected = theirs.fit(x.astype(float), rows.is_case).predict_proba(x)[:, 1]
+    np.testing.assert_allclose(expit(ours.margin(x)), expected, atol=0.003)
 
 
 def test_tuning_finds_an_interaction_and_stops_where_xgboosts_own_search_does():
