@@ -130,3 +130,24 @@ def test_macular_degeneration_is_studied_by_editing_yaml_alone(project, tmp_path
     )
     assert set(cases["participant_id"]) == set(table["eid"][expected])
     assert "Risk of macular degeneration" in project.report()
+
+
+def test_a_diagnosis_between_two_visits_is_prevalent_for_measures_from_the_second(
+    project, tmp_path
+):
+    project.call(
+        "simulate", tmp_path / "data", "--participants", 300, "--variants", 0, "--scans", 0
+    )
+    table = pd.read_csv(tmp_path / "data/ukb_participant.csv", usecols=["eid", "p31"])
+    table["p131186"] = np.where(table.index % 3, None, "2011-01-01")
+    table["p28500_i1"] = np.where(table.index < 150, 30.0 + table.index % 7, None)
+    table.assign(p53_i0="2009-01-01", p53_i1="2013-01-01").to_csv(
+        tmp_path / "data/ukb_participant.csv", index=False
+    )
+    project.init(tmp_path / "data", "--quick", "--outcome", "H40")
+    project.run()
+    timings = project.table("cohort.assign_split", "cohort").dropna(subset="timing")
+    assert set(timings["population"] + " " + timings["timing"]) == {
+        "imaged prevalent",
+        "not_imaged incident",
+    }

@@ -18,5 +18,7 @@ def test_measures_follow_the_scans_visit_and_each_eyes_quality():
         [("a", 0, 70, 70, 1.0, 2.0), ("a", 1, 70, 40, 3.0, 4.0), ("b", 0, 30, 30, 5.0, 6.0)],
         columns=["participant_id", "visit", "quality_left", "quality_right", "x_left", "x_right"],
     )
-    chosen = select_measures(measures, ["x_left", "x_right"], 45, pd.Series({"a": 1}))
-    np.testing.assert_array_equal(chosen.set_index("participant_id"), [[3, np.nan]])
+    chosen = select_measures(
+        measures.assign(date=9), ["x_left", "x_right"], 45, pd.Series({"a": 1})
+    )
+    np.testing.assert_array_equal(chosen.set_index("participant_id"), [[9, 3, np.nan]])

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from oculomics.errors import BadInputError
 from oculomics.genetics.genotypes import Genotypes, read_plink_table
 from oculomics.genetics.options import VariantQc
 from oculomics.genetics.plink2 import Source, autosomes_in, plink2
@@ -74,6 +75,7 @@ def test_placeholders_for_withdrawn_people_may_repeat(tmp_path):
 def test_a_bgen_takes_its_samples_allele_order_and_info_from_beside_it(tmp_path, order, flags):
     export(tmp_path, "--export", "bgen-1.2", *flags)
     rows = [
+        *[(500, "T", "A", 1)] * 2,
         (100, "T", "C", 0.9),
         (200, "G", "A", 0.3),
         (200, "G", "C", 0.95),
@@ -86,6 +88,9 @@ def test_a_bgen_takes_its_samples_allele_order_and_info_from_beside_it(tmp_path,
     source = Source("bgen", tmp_path / "out.bgen", allele_order=order, **files)
     kept = imported(source, tmp_path, VariantQc())
     assert kept == {name: EXPECTED[name] for name in ("1:100:C:T", "1:200:G:C")}
+    (tmp_path / "mfi").write_text("x\trs1\t100\tT\tC\t0.1\tC\t0.9\n")
+    with pytest.raises(BadInputError, match="covers 1 of 6 variants"):
+        imported(source, tmp_path)
 
 
 def test_every_public_genotype_file_loads_with_plink2s_allele_counts(reference, tmp_path):

@@ -45,3 +45,14 @@ def test_scans_are_listed_once_each_with_repeats_and_visits(tmp_path):
         described(tmp_path, *(f"{folder}/9000000_{name}" for name in kept + doubles))
     )
     assert set(scans["file"]) == {f"{folder}/9000000_{name}" for name in kept}
+
+
+def test_array_calls_and_any_withdrawal_list_are_found_among_other_files(tmp_path):
+    calls = [f"ukb22418_c1_b0_v2.{end}" for end in ("bed", "bim", "fam")]
+    lists = ["w1_20260101 (1).csv", "withdraw1_100_20260101.txt"]
+    (tmp_path / "9000001_90004_0_0.csv.gz").write_text("damaged")
+    release = described(tmp_path, *calls, *lists, "ukb24308_c1_b0_v1.pgen")
+    assert ([fileset.file for fileset in release.genotypes], release.withdrawals) == (
+        calls[:1],
+        lists,
+    )

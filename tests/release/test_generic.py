@@ -111,6 +111,36 @@ def test_a_workbook_reads_as_the_clean_table(tmp_path):
 def test_a_comma_that_could_group_thousands_is_refused(tmp_path):
     _, (problem,) = read(tmp_path, 'participant_id,is_case,bmi\n1,1,"22,500"\n')
     assert "thousands" in problem
+    _, (problem,) = read(tmp_path, "participant_id;is_case;bmi\n1;1;22.500\n2;0;30\n")
+    assert "thousands" in problem
+
+
+def test_a_quoted_cell_may_span_lines(tmp_path):
+    tables, _ = read(tmp_path, 'participant_id,is_case,bmi,note\n1,1,20,"a\nb"\n2,0,20,5" tall\n')
+    assert len(tables["participants"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("ids", "fault"),
+    [("1 2 3", "Only 0 of the 3"), ("007 8", "leading zeros"), ("007 007", "duplicate")],
+)
+def test_sample_ids_are_checked_with_the_tables(tmp_path, ids, fault):
+    (tmp_path / "participants.csv").write_text(CLEAN)
+    (tmp_path / "g.bgen").touch()
+    (tmp_path / "g.sample").write_text(
+        "ID_1 ID_2\n0 0\n" + "".join(f"0 {i}\n" for i in ids.split())
+    )
+    genotypes = [{"format": "bgen", "file": "g.bgen", "sample": "g.sample", "chromosomes": [1]}]
+    release = Release(
+        release_id="r",
+        cohort="c",
+        shape="generic",
+        folder=tmp_path,
+        tables=["participants.csv"],
+        genotypes=genotypes,
+    )
+    read_tables(release, Request("is_case", chromosomes=(1,)), [], problems := [])
+    assert fault in str(problems[0])
 
 
 @pytest.mark.parametrize(
@@ -119,9 +149,10 @@ def test_a_comma_that_could_group_thousands_is_refused(tmp_path):
         (CLEAN + "011,1\n", "a row of 2 cells under a header of 5"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         (CLEAN.replace("age", "BMI"), "more than one column named bmi"),
+        ('participant_id,is_case,bmi,note\n1,1,20,"see letter\n2,0,20,\n', "opens a quote"),
         ("id,is_case\n1,1\n", "no column participant_id"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_an_unreadable_table_names_the_cause(tmp_path, content, message):
     with pytest.raises(BadInputError, match=message) as raised:

@@ -65,11 +65,23 @@ def test_dates_pair_with_codes_by_position(tmp_path):
         {"p20002_i0_a0": "1277", "p20008_i0_a0": "-1"},
         {"p20002_i1_a0": "1277", "p20008_i1_a0": "2003.5", "p53_i1": late},
         {"p6148_i1": "2", "p4689_i1": "50", "p21003_i1": "70", "p53_i1": late},
+        {"p20002_i1_a0": "1277", "p20008_i1_a0": "-1", "p53_i1": late},
+        {"p41270": "H401", "p41280_a0": "2012-01-01", "p20003_i1_a0": "1141146188", "p53_i1": late},
+        {"p41270": "H401|I10", "p41280_a0": late},
     ]
     reading, _ = read(tmp_path, [row | {"p53_i0": "2008-06-01"} for row in rows])
     visits = reading.tables["participants"].set_index("participant_id")["visit_date"]
     timing = time_cases(find_evidence(reading.tables["records"], CRITERIA), visits)
-    assert timing.tolist() == ["incident", "prevalent", "undated", *["prevalent"] * 3]
+    assert timing.tolist() == [
+        "incident",
+        "prevalent",
+        "undated",
+        *["prevalent"] * 3,
+        "undated",
+        "incident",
+        "undated",
+    ]
+    assert "2 cases have fewer dates in field 41280" in " ".join(reading.warnings)
 
 
 def test_special_values_go_by_each_fields_coding(tmp_path):
@@ -92,6 +104,9 @@ def test_special_values_go_by_each_fields_coding(tmp_path):
         ({"p41270": "I10", "p31": 2}, "an unknown code"),
         ({"p41270": "I10|H401", "p41280_a0": "2001-01-01"}, "more codes than there are dates"),
         ({"p20002_i0_a0": "glaucome"}, "an unknown label"),
+        ({"p41270": "E119 H401"}, "an unknown label"),
+        ({"p41270": "E11.9 Without complications; H40.1 Primary"}, "an unknown label"),
+        ({"p41270": "H401", "p41280_a0": "2109-01-01"}, "not a date"),
         ({"p20003_i0_a0": "1.14115E+09"}, "an unknown label"),
         ({"p41270": "I10", "p31": 0, "31-0.0": 1}, "which is the same field"),
     ],
@@ -177,6 +192,9 @@ def test_the_releases_own_dictionary_adds_fields_and_labels(tmp_path):
     with pytest.raises(BadInputError, match="special values of p1289 are unknown"):
         read(tmp_path, rows, **request)
     files = ["field.tsv", "esimpint.tsv", "app.codings.csv"]
+    assert "its coding, 100373" in " ".join(
+        read(tmp_path, rows, dictionary=files[:1], **request)[1]
+    )
     reading, problems = read(tmp_path, rows, dictionary=files, **request)
     assert problems == []
     assert reading.tables["participants"]["p1289"].fillna(-99).tolist() == [3, 0.5, 0.5, -99, -99]

@@ -63,7 +63,7 @@ def select_scans(scans: pd.DataFrame, quality_above: float | None) -> pd.DataFra
 def select_measures(
     measures: pd.DataFrame, idps: list[str], quality_above: float | None, scan_visit: pd.Series
 ) -> pd.DataFrame:
-    """One row of IDPs per person, from the visit of their scans or else the first with any.
+    """Each person's IDPs and their `date`, from their scans' visit or else the first with any.
 
     An eye's measures are blanked where the scan behind them was poor.
     """
@@ -76,4 +76,4 @@ def select_measures(
     measures = measures.dropna(subset=idps, how="all")
     measures["elsewhere"] = measures["visit"] != measures["participant_id"].map(scan_visit)
     ordered = measures.sort_values(["participant_id", "elsewhere", "visit"])
-    return ordered.drop_duplicates("participant_id")[["participant_id", *idps]]
+    return ordered.drop_duplicates("participant_id")[["participant_id", "date", *idps]]

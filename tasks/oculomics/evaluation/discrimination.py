@@ -61,6 +61,7 @@ def roc_curve(
         np.bincount(level, marked).cumsum() / marked.sum() for marked in (~is_case, is_case)
     )
     curve: np.ndarray = np.interp(false_positive_rate, [0, *false], [0, *true])
+    curve[false_positive_rate == 0] = 0
     return curve
 
 

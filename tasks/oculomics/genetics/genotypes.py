@@ -1,5 +1,6 @@
 """Reading plink2's binary genotypes in blocks, for people chosen by id."""
 
+import csv
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -10,24 +11,12 @@ import pandas as pd
 import pgenlib
 
 BLOCK_CELLS = 2**22
-FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENO"]
 
 
 def read_plink_table(path: Path) -> pd.DataFrame:
-    """One of plink2's text files as strings: a `#` header under any `##` lines, or a `.fam`."""
-    with path.open("rb") as file:
-        skip, header = next(
-            ((n, line) for n, line in enumerate(file) if not line.startswith(b"##")), (0, b"")
-        )
-    names = header.decode().lstrip("#").split() if header.startswith(b"#") else None
-    return pd.read_csv(
-        path,
-        sep=r"\s+",
-        names=names or FAM_COLUMNS,
-        skiprows=skip + bool(names),
-        dtype=str,
-        na_filter=False,
-    )
+    """A table that plink2 wrote, as strings. Its header begins with `#`."""
+    table = pd.read_csv(path, sep="\t", dtype=str, na_filter=False, quoting=csv.QUOTE_NONE)
+    return table.rename(columns=lambda name: name.lstrip("#"))
 
 
 class Genotypes:

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import pgenlib
 
+from oculomics.cohort.ids import match_samples, read_sample_ids
 from oculomics.errors import BadInputError
 from oculomics.genetics.genotypes import Genotypes, read_plink_table
 from oculomics.genetics.options import VariantQc
 from oculomics.genetics.plink2 import Source, plink2, scratch
 
-MIN_OVERLAP = 0.1
 PANEL_VARIANTS = 100_000
 
 
@@ -37,16 +37,16 @@ def import_chromosome(
     """
     doing = f"importing chromosome {chromosome} of {source.path.name}"
     with scratch(out.parent) as folder:
-        name, quality = (
-            source.path.name,
-            _quality_filter(source, chromosome, qc, folder / "extract"),
-        )
+        name, info = source.path.name, source.info
         if source.format in ("bgen", "vcf"):
             flags = [*source.flags(), "--chr", chromosome, "--make-pgen"]
             plink2(*flags, out=folder / "raw", doing=doing)
             source = Source("pgen", folder / "raw.pgen", folder / "raw.pvar", folder / "raw.psam")
-        samples = read_plink_table(Path(str(source.sample)))["IID"]
-        is_kept = _check_overlap(samples, participant_ids, name)
+        quality = _quality_filter(
+            info, Path(str(source.variants)), chromosome, qc, folder / "extract"
+        )
+        samples = read_sample_ids(Path(str(source.sample)))
+        is_kept = match_samples(samples, participant_ids, name)
         # plink2 refuses repeated ids, and withdrawn people may all have the same placeholder.
         write_ids(
             samples.where(is_kept, "masked:" + samples.index.astype("str")), folder / "all.psam"
@@ -80,40 +80,30 @@ def import_chromosome(
     )
 
 
-def _quality_filter(source: Source, chromosome: int, qc: VariantQc, path: Path) -> list[object]:
+def _quality_filter(
+    info_file: Path | None, variants: Path, chromosome: int, qc: VariantQc, path: Path
+) -> list[object]:
     """An INFO file's positions and rsids repeat, so variants are matched by their alleles too."""
-    if source.info is None:
+    if info_file is None:
         return ["--mach-r2-filter", qc.min_imputation_r2, 2]
     try:
-        info = pd.read_csv(source.info, sep="\t", header=None, usecols=[2, 3, 4, 7], dtype=str)
+        info = pd.read_csv(info_file, sep="\t", header=None, usecols=[2, 3, 4, 7], dtype=str)
         good = info[info[7].astype(float) >= qc.min_imputation_r2]
     except ValueError as error:
         raise BadInputError(
-            f"{source.info.name} is not an INFO file of eight tab-separated columns with no "
+            f"{info_file.name} is not an INFO file of eight tab-separated columns with no "
             "header. Restore it, or remove `info` from release.yaml.",
             details=str(error),
         ) from None
+    with variants.open("rb") as lines:
+        if (count := sum(not line.startswith(b"#") for line in lines)) > len(info):
+            raise BadInputError(
+                f"{info_file.name} covers {len(info):,} of {count:,} variants. Restore it, or "
+                "remove `info` from release.yaml."
+            )
     ids = (f"{chromosome}:" + good[2] + ":" + good[a] + ":" + good[b] for a, b in ((3, 4), (4, 3)))
     pd.concat(ids).to_csv(path, header=False, index=False)
     return ["--extract", path]
-
-
-def _check_overlap(samples: pd.Series, participant_ids: pd.Series, name: str) -> pd.Series:
-    """Which samples are participants."""
-    is_kept = samples.isin(participant_ids)
-    kept = samples[is_kept]
-    if len(kept) < max(1, MIN_OVERLAP * min(len(samples), len(participant_ids))):
-        raise BadInputError(
-            f"Only {len(kept):,} of the {len(samples):,} sample ids in {name} are in the "
-            "participant table. Use files from the same project, with ids written alike. "
-            "A BGEN file may need its .sample."
-        )
-    if len(repeated := kept[kept.duplicated()]):
-        raise BadInputError(
-            f"{name} has {len(repeated):,} duplicate ids. Keep one sample for each person.",
-            details="\n".join(repeated),
-        )
-    return is_kept
 
 
 def call_rates(calls: Sequence[pd.DataFrame]) -> pd.Series:

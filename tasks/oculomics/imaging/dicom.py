@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 import numpy as np
 import pydicom
+from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.utils import pixel_array
 
 from oculomics.imaging.reading import Scan, UnusableScanError, check_size
@@ -25,6 +26,10 @@ def open_dicom(file: BinaryIO) -> Scan:
         header = pydicom.dcmread(file, stop_before_pixels=True, specific_tags=list(TAGS))
         width, height, bits = int(header.Columns), int(header.Rows), int(header.BitsStored)
         frames = int(header.get("NumberOfFrames") or 1)
+        syntax = header.file_meta.TransferSyntaxUID
+        has_decoder = get_decoder(syntax).is_available
+    if not has_decoder:
+        raise UnusableScanError(f"in {syntax.name}, for which python-gdcm must be installed")
     check_size(width, height, frames)
     if header.get("PhotometricInterpretation") == "PALETTE COLOR" or bits > 16:
         raise UnusableScanError("of an unsupported pixel type")

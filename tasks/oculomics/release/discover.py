@@ -26,9 +26,8 @@ FORMATS: dict[Format, tuple[str, ...]] = {
     "vcf": (".vcf", ".vcf.gz"),
 }
 """In order of preference: the first format found is the one used."""
-WITHDRAWALS = re.compile(
-    r"w\d+_\d{4}-?\d\d-?\d\d\.(csv|txt)|withdrawals?\.(csv|txt)", re.IGNORECASE
-)
+WITHDRAWALS = re.compile(r"(w\d+_\d|withdraw).*\.(csv|tsv|txt|xlsx|parquet)", re.IGNORECASE)
+PARTICIPANT_FILE = re.compile(r"\d{7}_\d+_")
 INFO = re.compile(r"\.mfi\.txt$|^ukb_mfi_.*\.txt$")
 SAMPLES = re.compile(r"\.sample$")
 COMPANIONS = {
@@ -58,6 +57,7 @@ def discover(
         path
         for path in files
         if path.name.lower().endswith(SUFFIXES)
+        and not PARTICIPANT_FILE.match(path.name)
         and not (path in dictionary or WITHDRAWALS.fullmatch(path.name) or INFO.search(path.name))
     ]
     simulation = folder / SIMULATION
@@ -129,10 +129,12 @@ def _tables(folder: Path, tables: list[Path], dictionary: list[Path]) -> tuple[S
 
 
 def _genotypes(files: list[Path], chromosomes_in: Callable[[Fileset], list[int]]) -> list[Fileset]:
+    # A project may hold sequence data beside its array calls and their imputation.
+    preferred = [
+        path for path in files if re.fullmatch(r"ukb(22418|22828)_.*\.(bed|bgen)", path.name)
+    ]
     for name, suffixes in FORMATS.items():
-        mains = [path for path in files if path.name.endswith(suffixes)]
-        # A project may hold exome files in the same format as its array calls.
-        mains = [path for path in mains if path.name.startswith(("ukb22418", "ukb22828"))] or mains
+        mains = [path for path in preferred or files if path.name.endswith(suffixes)]
         filesets = []
         for path in mains:
             companions = {

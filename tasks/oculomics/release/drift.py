@@ -12,7 +12,7 @@ from oculomics.release.problems import Verdict
 COLUMNS = ["subject", "statistic", "value", "n"]
 MIN_PEOPLE = 5
 NOISE_Z = 4
-UNPROFILED = {"participant_id", "family_id", "is_case", "visit", "visit_date"}
+UNPROFILED = {"participant_id", "family_id", "is_case", "visit", "visit_date", "date"}
 OPEN_ENDED = {"batch"}
 """Categories in which every release brings new levels."""
 

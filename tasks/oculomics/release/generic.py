@@ -98,6 +98,11 @@ def _scans(
     odd = scans["modality"].notna() & ~scans["modality"].str.fullmatch("[a-z0-9_-]+", na=False)
     remedy = "Write oct, fundus, or a map's name in plain letters, digits, - and _."
     sheet.complain("modality", np.flatnonzero(odd), "an unknown value", remedy)
+    if others := sorted(set(scans["modality"].dropna()) - {modality, "oct", "fundus"}):
+        count = scans["modality"].isin(others).sum()
+        reading.warnings.append(
+            f"{count:,} images are not used, as their modality is {' or '.join(others[:5])}."
+        )
     if "eye" in sheet.columns:
         scans["eye"] = sheet.choices("eye", EYES, "Write left or right, or leave it blank.")
     if "quality" in sheet.columns:

@@ -1,6 +1,6 @@
 """`release.yaml`: which files make up a release."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -82,12 +82,21 @@ class Release(Document):
         names = [*self.tables, *self.dictionary, self.image_table, self.kinship, *self.withdrawals]
         return [self.folder / name for name in names if name]
 
-    def missing_files(self, chromosomes: Iterable[int]) -> list[Path]:
-        """Whatever a study of these chromosomes would read, and is not there."""
-        filesets = [
-            fileset for fileset in self.genotypes if {*fileset.chromosomes} & {*chromosomes}
+    def genotype_files(self, chromosomes: Collection[int]) -> list[dict[str, Path]]:
+        """The files of each fileset that holds one of these chromosomes."""
+        return [
+            each.files(self.folder)
+            for each in self.genotypes
+            if {*each.chromosomes} & {*chromosomes}
         ]
-        genotypes = [path for fileset in filesets for path in fileset.files(self.folder).values()]
+
+    def sample_files(self, chromosomes: Collection[int]) -> list[Path]:
+        """Those filesets' lists of samples."""
+        return [files["sample"] for files in self.genotype_files(chromosomes) if "sample" in files]
+
+    def missing_files(self, chromosomes: Collection[int]) -> list[Path]:
+        """Whatever a study of these chromosomes would read, and is not there."""
+        genotypes = [path for files in self.genotype_files(chromosomes) for path in files.values()]
         folders = [self.folder / name for name in self.image_folders]
         return [path for path in [*self.table_files(), *genotypes, *folders] if not path.exists()]
 

@@ -9,10 +9,11 @@ from pathlib import Path
 import pandas as pd
 
 from oculomics.errors import BadInputError
-from oculomics.release import generic
+from oculomics.release import generic, workbook
 from oculomics.release.manifest import Release
 from oculomics.release.problems import Problem
 from oculomics.release.request import Request
+from oculomics.release.samples import check_samples
 from oculomics.release.sheet import Sheet
 from oculomics.release.tables import Reading, conform, definitions
 from oculomics.release.tabular import NOT_UTF8, find_header, read_columns, require_header
@@ -37,6 +38,7 @@ def read_tables(
     people = reading.tables["participants"]["participant_id"]
     if people.empty:
         problems.append(Problem(release.tables[0], "no participants", "Export the table again."))
+    check_samples(release, request.chromosomes, people, problems)
     if release.kinship:
         pairs = _kinship(release.folder / release.kinship, reading, problems)
         known = pairs[["participant_id", "relative_id"]].isin({*people, *withdrawn})
@@ -86,10 +88,13 @@ def list_scans(release: Release) -> pd.DataFrame:
 def read_id_list(path: Path) -> set[str]:
     """The ids under an id column, or else one to a line. A title line is passed over."""
     header = find_header(path, ID_HEADINGS.__contains__)
-    if header and len(header.names) > 1:
+    if header:
         ids = set(read_columns(header, lambda _: False)[header.id_column].drop_null().to_pylist())
     else:
-        text = unicodedata.normalize("NFKC", path.read_text("utf-8-sig", errors="replace"))
+        if path.suffix.lower() == ".xlsx":
+            text = "\n".join(",".join(row) for rows in workbook.sheets(path) for row in rows)
+        else:
+            text = unicodedata.normalize("NFKC", path.read_text("utf-8-sig", errors="replace"))
         if "\0" in text:
             raise BadInputError(f"{path.name} {NOT_UTF8}")
         lines = [set(re.findall(r"""[^\s,;"']+""", line)) for line in text.splitlines()]

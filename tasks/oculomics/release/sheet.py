@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from oculomics.cohort.ids import near_misses
 from oculomics.release import values
 from oculomics.release.problems import Problem, describe_rows
 from oculomics.release.tabular import Header, read_columns
@@ -45,9 +46,7 @@ class Sheet:
     def drop(self, participant_ids: set[str]) -> int:
         """Remove some people's rows, and count them."""
         dropped = self.ids.isin(participant_ids)
-        unmatched = pd.Series([*participant_ids - {*self.ids[dropped]}], dtype="str")
-        loose, looser = (ids.str.lower().str.lstrip("0") for ids in (self.ids, unmatched))
-        if len(alike := self.ids[loose.isin(looser) & ~dropped]):
+        if len(alike := near_misses(self.ids, pd.Series([*participant_ids], dtype="str"))):
             fault = "an id that matches a withdrawal except for letter case or leading zeros"
             rows = describe_rows(alike, alike)
             self.problems.append(Problem(self.id_place, fault, "Write both alike.", rows))

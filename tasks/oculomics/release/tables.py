@@ -48,10 +48,14 @@ RECORDS = {
     "field": Column("int64", "The field that holds the code", required=True),
     "code": Column("str", "One that meets a criterion; 1 for a field of dates", required=True),
     "date": Column("datetime64[ms]", "The earliest day by which it is known to have held"),
+    "is_onset": Column(
+        "float64", "0 if that is only the visit at which it was reported", among=FLAG
+    ),
 }
 MEASURES = {
     "participant_id": PERSON,
     "visit": Column("int64", "0 for the first", required=True),
+    "date": Column("datetime64[ms]", "Of that visit"),
     "quality_left": Column("float64", "Of the scan behind the left eye's measures"),
     "quality_right": Column("float64", "Of the scan behind the right eye's measures"),
 }

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -25,7 +26,7 @@ SUFFIXES = (*TEXT_SUFFIXES, *(f"{suffix}.gz" for suffix in TEXT_SUFFIXES), ".par
 PREAMBLE_LINES = 20
 BLOCK_BYTES = 2**24
 """Also the longest that a line may be."""
-BLANKS = pa.array(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "."])
+BLANKS = pa.array(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", ".", "[]"])
 NOT_UTF8 = "is not UTF-8 text. Save it as CSV UTF-8."
 DAMAGE = OSError, EOFError, csv.Error, zlib.error, pa.ArrowException
 
@@ -72,8 +73,7 @@ def find_header(path: Path, is_id: Callable[[str], object]) -> Header | None:
 
 
 def _split_lines(path: Path) -> Iterator[tuple[list[str], str, int]]:
-    opener = gzip.open if path.suffix.lower() == ".gz" else open
-    with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+    with _opener(path)(path, "rt", encoding="utf-8-sig", errors="replace") as file:
         lines = [file.readline(BLOCK_BYTES) for _ in range(PREAMBLE_LINES)]
     for (number, line), delimiter in itertools.product(enumerate(lines, 1), ",;\t| "):
         # Under the wrong delimiter a wide line is one cell, which is longer than csv accepts.
@@ -141,7 +141,32 @@ def _read_text(header: Header, names: list[str]) -> dict[str, Text]:
                 include_columns=names, column_types=dict.fromkeys(names, pa.string())
             ),
         )
+    _check_quotes(header, len(table))
     return dict(zip(names, table.columns, strict=True))
+
+
+def _check_quotes(header: Header, rows: int) -> None:
+    """Arrow lets a stray quote swallow the rows after it. The slower, strict parser objects."""
+    lines, has_quotes = 0, False
+    with _opener(header.path)(header.path, "rb") as file:
+        while block := file.read(BLOCK_BYTES):
+            lines, has_quotes = lines + block.count(b"\n"), has_quotes or b'"' in block
+    if not has_quotes or lines < header.lines + rows + 1:
+        return
+    with _opener(header.path)(header.path, "rt", encoding="utf-8", errors="replace") as text:
+        body = itertools.islice(text, header.lines, None)
+        try:
+            for _ in csv.reader(body, delimiter=header.delimiter, strict=True):
+                pass
+        except csv.Error:
+            raise BadInputError(
+                f"{header.path.name} has a cell that opens a quote and does not close it, which "
+                "would hide the rows below. Remove the quote, or save the file again as CSV."
+            ) from None
+
+
+def _opener(path: Path) -> Callable[..., IO[Any]]:
+    return gzip.open if path.suffix.lower() == ".gz" else open
 
 
 def _read_parquet(header: Header, names: list[str]) -> dict[str, Text]:

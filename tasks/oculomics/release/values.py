@@ -13,7 +13,7 @@ DATE_FORMATS = (
 )
 TIME_OF_DAY = r"[T ]\d{1,2}:\d\d.*$"
 NUMBER_REMEDY = "Write a number, with one decimal mark and no thousands separators, or a blank."
-DATE_REMEDY = "Write dates as YYYY-MM-DD."
+DATE_REMEDY = "Write dates as YYYY-MM-DD, from 1900 to 2099."
 AMBIGUOUS_DATES = "the dates could be day-first or month-first"
 
 Text = Any
@@ -25,6 +25,12 @@ def parse_numbers(text: Text, *, semicolons: bool) -> np.ndarray:
 
     A file with semicolons between its cells comes from where commas are decimal marks.
     """
+    if semicolons:
+        dotted, grouped = (
+            pc.match_substring_regex(text, p) for p in (r"\.", r"^-?[1-9]\d{0,2}\.\d{3}$")
+        )
+        if pc.all(pc.equal(dotted, grouped)).as_py() and not pc.all(dotted).as_py():
+            text = pc.if_else(dotted, None, text)  # Such as 2.450 beside 980.
     try:
         values = pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
@@ -44,7 +50,7 @@ def parse_dates(text: Text) -> tuple[np.ndarray, bool]:
     """
     try:
         days = pc.cast(text, pa.date32()).cast(pa.timestamp("ms"))
-        return days.to_numpy(zero_copy_only=False), False
+        return _plausible(days.to_numpy(zero_copy_only=False)), False
     except pa.ArrowInvalid:
         cells = text.to_pandas().str.replace(TIME_OF_DAY, "", regex=True)
     readings = [
@@ -54,7 +60,12 @@ def parse_dates(text: Text) -> tuple[np.ndarray, bool]:
     readings = [readings[0].fillna(reading) for reading in readings]
     best = max(readings, key=lambda reading: reading.count())
     rivals = (other for other in readings if other.count() == best.count())
-    return best.to_numpy(), not all(map(best.equals, rivals))
+    return _plausible(best.to_numpy()), not all(map(best.equals, rivals))
+
+
+def _plausible(days: np.ndarray) -> np.ndarray:
+    inside = (days >= np.datetime64("1900")) & (days < np.datetime64("2100"))
+    return np.where(inside, days, np.datetime64("NaT"))
 
 
 def plain_ids(text: Text) -> Text:

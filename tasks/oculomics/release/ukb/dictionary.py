@@ -27,6 +27,11 @@ NON_ANSWER = re.compile(
     r"do not know|prefer(red)? not to answer|uncertain|unknown$|unclassifiable|unable to be coded"
 )
 
+SEVERAL_CODES = re.compile(
+    r"^(\S+)(\s+[A-Z]?\d[\d.]+)+$|[;,]\s*([A-Z]\d\d\.\d|\d{4}) [A-Z]|;\s*[A-Z]\d\d"
+)
+"""A list with a separator that exports do not use. Taking its first code would lose the rest."""
+
 _NUMBERED_COLUMNS = (
     re.compile(r"(?:participant\.)?p(\d+)(?:_i(\d+))?(?:_a(\d+))?"),
     re.compile(r"(?:f\.|n_|s_|ts_|x|.+_f)?(\d+)[-._](\d+)[._](\d+)"),
@@ -71,7 +76,7 @@ class Coding:
         """The code behind a label, the lowest if several share it. Other text is only tidied."""
         if self.is_label(text):
             return self.codes_of[_plain(text)][0]
-        if self.number in CLASSIFICATIONS:
+        if self.number in CLASSIFICATIONS and not SEVERAL_CODES.search(text):
             return re.sub(r"^(\d{4,})\.0$", r"\1", text.split()[0]).replace(".", "").upper()
         # Spreadsheets and data frames write 1277 as 1277.0 when its column has blanks.
         return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text.replace("\N{MINUS SIGN}", "-"))

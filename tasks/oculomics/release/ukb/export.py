@@ -17,7 +17,10 @@ from oculomics.release.ukb.dictionary import Coding, Dictionary, Slot, numbered_
 from oculomics.release.ukb.fields import ID_COLUMN
 
 CODE = re.compile(r"-?[A-Z]?\d+[A-Z\d]*")
-UNKNOWN_REMEDY = "Put the project's `Showcase metadata` folder in the release, or export raw codes."
+UNKNOWN_REMEDY = (
+    "Correct it, or if it is newer than our dictionary, put the project's `Showcase metadata` "
+    "folder in the release and run `oculomics init` again."
+)
 UNDATED = np.array(["1900-01-01", "1901-01-01", "1909-09-09", "2037-07-07"], "datetime64[ms]")
 """Placeholders, in the fields whose codings list them. The other two fall in the birth year."""
 
@@ -49,6 +52,7 @@ class Export:
     ) -> None:
         """Tables with none of the wanted columns are not opened."""
         self.dictionary = layout.dictionary
+        self.warnings: list[str] = []
         self.labelled: set[int] = set()
         """Fields that were found to hold labels."""
         slots = {name: slot for name, slot in layout.slots.items() if wanted(slot)}
@@ -104,6 +108,7 @@ class Export:
     def numbers(self, field: int) -> pd.DataFrame:
         """As `codes`, with floats. A special value is blank, except that "less than one" is 0.5."""
         items, distinct, coding = self._items(field)
+        self.require_coding(field, items)
         semicolons = any(map(self.sheet.has_semicolons, self.columns(field).values()))
         parsed = values.parse_numbers(pa.array(distinct, pa.string()), semicolons=semicolons)
         self.complain(items[np.isnan(parsed)[items["value"]]], "not a number", values.NUMBER_REMEDY)
@@ -134,6 +139,16 @@ class Export:
         if column and not self.dictionary.field(field).coding:
             return self.sheet.numbers(column)
         return self.by_person(self.numbers(field), instance)
+
+    def require_coding(self, field: int, items: pd.DataFrame) -> None:
+        """Without its coding, a field's special values would pass for real ones."""
+        coding = self.dictionary.coding(field)
+        if len(items) and coding.number and not coding.meanings:
+            fault = f"its coding, {coding.number}, is not in the dictionary"
+            remedy = (
+                "Put the whole `Showcase metadata` folder in the release, and run `oculomics init`."
+            )
+            self.sheet.problems.append(Problem(f"Field {field}", fault, remedy))
 
     def complain(self, items: pd.DataFrame, fault: str, remedy: str) -> None:
         """Note a fault in some items, column by column."""

@@ -37,9 +37,11 @@ def losses(request: Request, present: set[int]) -> list[str]:
         "only by it are counted as controls"
         for criterion in request.criteria
     }
-    dated = fields.DATED_BY.items()
+    dated = (fields.DATED_BY | fields.ONSET_YEAR).items()
     lost |= {
-        d: f"diagnoses in field {f} are undated" for f, d in dated if f in lost.keys() & present
+        d: f"diagnoses in field {f} have no date of onset"
+        for f, d in dated
+        if f in lost.keys() & present
     }
     lost |= LOSSES | (GENETIC_LOSSES if request.chromosomes else {})
     if request.idps or request.modality == "oct":
@@ -96,6 +98,13 @@ def read(
         reading.tables["measures"] = pd.concat(_measures(export, idps, visit) for visit in visits)
     if request.modality:
         reading.tables["scans"] = _scans(release, request.modality, export)
+    for name in ("measures", "scans"):
+        if name in reading.tables and (undated := reading.tables[name]["date"].isna().sum()):
+            reading.warnings.append(
+                f"{undated:,} {name} lack their visit's date (field 53), so those people's "
+                "diagnoses cannot be called prevalent or incident."
+            )
+    reading.warnings += export.warnings
     return reading
 
 
@@ -150,8 +159,7 @@ def _participants(
 def _answers(export: Export, field: int) -> pd.Series:
     """Each person's code at the first visit. Of several the lowest, as the top qualification is."""
     items, coding = export.codes(field), export.dictionary.coding(field)
-    if not coding.meanings and len(items):
-        export.sheet.problems.append(Problem(f"Field {field}", "an unknown coding", UNKNOWN_REMEDY))
+    export.require_coding(field, items)
     known = items["value"].isin(list(coding.meanings))
     well_formed = items["value"].isin(
         [c for c in items["value"].cat.categories if CODE.fullmatch(c)]
@@ -170,7 +178,8 @@ def _measures(export: Export, idps: dict[str, int], visit: int) -> pd.DataFrame:
         {name: export.number_at(field, visit) for name, field in wanted.items()}, copy=False
     )
     table = table.dropna(subset=list(idps), how="all")
-    return table.assign(participant_id=export.sheet.ids[table.index], visit=visit)
+    date = export.by_person(export.dates(fields.VISIT_DATE), visit)[table.index]
+    return table.assign(participant_id=export.sheet.ids[table.index], visit=visit, date=date)
 
 
 def _scans(release: Release, modality: str, export: Export) -> pd.DataFrame:
@@ -190,4 +199,4 @@ def _scans(release: Release, modality: str, export: Export) -> pd.DataFrame:
         if modality == "oct":
             group["quality"] = export.number_at(fields.QUALITY[eye], visit).to_numpy()[group["row"]]
         parts.append(group)
-    return pd.concat(parts) if parts else scans
+    return pd.concat(parts) if parts else scans.assign(date=None)

@@ -41,7 +41,10 @@ def read_records(export: Export, field: int, criteria: Sequence[Criterion]) -> p
         "field": field,
         "code": items["value"].astype("str"),
     }
-    return pd.DataFrame(columns | {"date": items["date"].astype("datetime64[ms]")})
+    return pd.DataFrame(
+        columns
+        | {"date": items["date"].astype("datetime64[ms]"), "is_onset": items.get("is_onset", True)}
+    )
 
 
 def _dated_codes(export: Export, field: int, criteria: Sequence[Criterion]) -> pd.DataFrame:
@@ -75,7 +78,9 @@ def _dated_codes(export: Export, field: int, criteria: Sequence[Criterion]) -> p
                 _look_up(kept, export.numbers(f), by_position=False) for f in (AGE, age_field)
             )
             onset = visit - _years((now - then).where(kept["value"] == answer))
-    return kept.assign(date=onset.mask(onset.isna() | (visit < onset), visit))
+    return kept.assign(
+        date=onset.mask(onset.isna() | (visit < onset), visit), is_onset=onset.notna()
+    )
 
 
 def _years(count: pd.Series) -> pd.Series:
@@ -106,4 +111,13 @@ def _paired(
     if slots := export.columns(date_field):
         last = max(*(slot.array for slot in slots), dates["array"].to_numpy().max(initial=0))
         export.complain(codes[codes["array"] > last], "more codes than there are dates", remedy)
-    return _look_up(kept, dates, by_position=True)
+    found = _look_up(kept, dates, by_position=True)
+    # A short list of dates does not say which of its codes it skipped.
+    lacking = ~pd.Index(_keys(codes, by_position=True)).isin(_keys(dates, by_position=True))
+    unsure = np.isin(_keys(kept, by_position=False), _keys(codes[lacking], by_position=False))
+    if slots and (people := kept["row"][unsure].nunique()):
+        export.warnings.append(
+            f"{people:,} cases have fewer dates in field {date_field} than they have codes, so "
+            "none of those dates is used."
+        )
+    return found.mask(unsure)

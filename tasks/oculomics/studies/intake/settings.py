@@ -14,7 +14,7 @@ from oculomics.release.request import Kind, Request, tidy
 
 ColumnName = Annotated[str, AfterValidator(tidy)]
 RESERVED = frozenset(
-    {"participant_id", "is_case", "family_id", "fold", "split", "visit", "visit_date"}
+    {"participant_id", "is_case", "family_id", "fold", "split", "visit", "visit_date", "date"}
 )
 """Columns that can never be predictors."""
 

@@ -126,8 +126,8 @@ def find_warnings(metrics: pd.DataFrame) -> list[str]:
                 break
     test_cases = aucs[aucs["split"] == "test"].groupby("population")["n_cases"].max()
     warnings += [
-        f"The test set has fewer than {FEW_TEST_CASES} {str(population).replace('_', ' ')} cases, "
-        "so its intervals are wide."
+        f"Fewer than {FEW_TEST_CASES} test people with{'out' * (population != 'imaged')} "
+        "images are cases, so their intervals are wide."
         for population in test_cases.index[test_cases < FEW_TEST_CASES]
     ]
     return warnings

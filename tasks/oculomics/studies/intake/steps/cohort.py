@@ -59,6 +59,8 @@ def define_cohort(
     rules: Rules,
 ) -> None:
     """Apply the exclusions in turn, and find who is imaged and when each case was diagnosed."""
+    import pandas as pd
+
     from oculomics.cohort import exclusions
     from oculomics.cohort.outcome import time_cases
 
@@ -81,7 +83,8 @@ def define_cohort(
     )
     good = exclusions.select_scans(listed, rules.scan_quality_above)
     having = [listed, good, usable] if scans else [chosen] * 3
-    index_date = visit["date"].reindex(everyone.index).fillna(everyone["visit_date"])
+    imaged_on = (visit if scans else chosen.set_index("participant_id"))["date"]
+    index_date = pd.concat([imaged_on, everyone["visit_date"].drop(imaged_on.index)])
     table = everyone[["family_id", "age", "sex", "ancestry"]].assign(
         is_eligible=eligible,
         is_case=everyone["is_case"] == 1,
@@ -89,7 +92,7 @@ def define_cohort(
         imaging_stage=sum(everyone.index.isin(table["participant_id"]) for table in having),
     )
     people.write(table.reset_index())
-    idps.write(chosen)
+    idps.write(chosen.drop(columns="date"))
 
 
 @step(image="analysis")

@@ -47,6 +47,7 @@ class ReleaseTables(Source):
             scans = sorted(listed["file"].dropna())
         files = [
             *release.table_files(),
+            *release.sample_files(self.request.chromosomes),
             *self.withdrawal_lists(),
             *map(release.folder.joinpath, scans),
         ]

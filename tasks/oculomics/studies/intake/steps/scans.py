@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 SCANS_FROM = "scans from this source"
 LISTED = 4
+FIRST_LATE_VISIT = 2
 
 
 class ReleaseFolder(Source):
@@ -98,7 +99,14 @@ def decode_scans(
     scans.write(decoded.drop(index=faulty.index, columns=["file", "fault", "quality"]))
     set_aside.write(faulty[["participant_id", "file", "fault"]])
     thumbnails.write(small)
-    notes.write({"warnings": [summary] if len(faulty) else []})
+    warnings = [summary] if len(faulty) else []
+    late = int((decoded["visit"] >= FIRST_LATE_VISIT).sum())
+    if 0 < late < len(decoded):
+        warnings.append(
+            f"{late:,} of {len(decoded):,} scans are from a third or later visit, and are pooled "
+            "with earlier ones. The scanner may differ: UK Biobank changed its own in late 2022."
+        )
+    notes.write({"warnings": warnings})
 
 
 @step(image="analysis")

@@ -59,7 +59,11 @@ def models(all_tables: Mapping[str, pd.DataFrame], population: str) -> Section:
         _metric_grid(metrics, "test", "auc", "Test AUC (95% interval)", folded=False),
         _comparisons(tables["model_comparisons"].query(HEADLINE)),
         _metric_grid(
-            metrics, "development", "auc", "Cross-validated AUC, as in the paper (not nested)"
+            metrics,
+            "development",
+            "auc",
+            "Cross-validated AUC, as in the paper (not nested)",
+            folded=False,
         ),
         _metric_grid(metrics, "test", "brier", "Test Brier score"),
         _metric_grid(metrics, "development", "brier", "Cross-validated Brier score (not nested)"),
