@@ -51,7 +51,7 @@ def decode_scan(path: Path, recipe: Recipe) -> tuple[np.ndarray, str]:
         white = recipe.white_level or 2**bits - 1
         pixels = np.rint(np.minimum(pixels * np.float32(255 / white), 255)).astype(np.uint8)
     if np.ptp(pixels) < MIN_GREY_RANGE:
-        raise UnusableScanError("blank")
+        raise UnusableScanError("blank" if depth == 1 else "blank, or too dim for `white_level`")
     device = re.sub(r"[^\w .-]", "", scan.device).strip()[:40]
     parts = [scan.kind, device, f"{width} x {height} px", f"{bits}-bit"]
     return pixels, ", ".join(filter(None, parts))

@@ -13,6 +13,7 @@ from oculomics.studies.risk.settings import Genetics, Imaging, RiskStudy
 from oculomics.studies.risk.steps import evaluation, fusion, genetics, imaging, report
 
 NETWORKS = 5
+"""`cohort.folds.PAIRED`, which a plan cannot import without NumPy."""
 
 
 def build_plan(study: RiskStudy) -> Plan:
