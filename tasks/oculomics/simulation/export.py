@@ -125,7 +125,8 @@ def _diagnoses(people: pd.DataFrame, visit: pd.Series, rng: np.random.Generator)
         "p20008_i0_a0": year.where(illness.notna()),
         "p20003_i0_a0": pd.Series(np.where(rng.random(count) < 0.2, 99999, np.nan)),
         "p20003_i0_a1": coded("drug", "1141146188", "1140860340"),
-        "p20004_i0_a0": coded("operation", "1436"),
+        "p20004_i0_a0": (operation := coded("operation", "1436")),
+        "p20010_i0_a0": onset.dt.year.where(operation.notna()),
         "p5326_i0": coded("surgery", "4", "5"),
         "p5327_i0": coded("laser", "2", "0"),
     }
