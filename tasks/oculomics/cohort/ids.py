@@ -3,6 +3,8 @@
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from oculomics.errors import BadInputError
 
@@ -25,16 +27,22 @@ def read_sample_ids(path: Path) -> pd.Series:
     return pd.Series([row[column] for row in rows[skip:]], dtype="str")
 
 
+def among(ids: pd.Series, others: pd.Series) -> pd.Series:
+    """`ids.isin(others)`, which pandas does with a Python loop over the others."""
+    found = pc.is_in(*(pa.array(each, pa.large_string()) for each in (ids, others)))
+    return pd.Series(found.to_numpy(zero_copy_only=False), index=ids.index)
+
+
 def near_misses(ids: pd.Series, others: pd.Series) -> pd.Series:
     """The ids that would match one of the others but for letter case or leading zeros."""
-    ids, others = ids[~ids.isin(others)], others[~others.isin(ids)]
+    ids, others = ids[~among(ids, others)], others[~among(others, ids)]
     loose, looser = (each.str.lower().str.lstrip("0") for each in (ids, others))
-    return ids[loose.isin(looser)]
+    return ids[among(loose, looser)]
 
 
 def match_samples(samples: pd.Series, participant_ids: pd.Series, file_name: str) -> pd.Series:
     """Which of a genotype file's samples are participants."""
-    is_kept = samples.isin(participant_ids)
+    is_kept = among(samples, participant_ids)
     kept = samples[is_kept]
     if len(kept) < max(1, MIN_OVERLAP * min(len(samples), len(participant_ids))):
         raise BadInputError(

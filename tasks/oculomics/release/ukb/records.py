@@ -106,14 +106,15 @@ def _paired(
 ) -> pd.Series:
     """The dates of the kept codes, once the two lists are seen to line up."""
     remedy = "Export the codes and their dates together, and do not sort or trim the lists."
-    lone = ~pd.Index(_keys(dates, by_position=True)).isin(_keys(codes, by_position=True))
+    code_keys, date_keys = (_keys(items, by_position=True) for items in (codes, dates))
+    unpaired = np.setxor1d(code_keys, date_keys, assume_unique=True)
+    lone, lacking = (pd.Index(keys).isin(unpaired) for keys in (date_keys, code_keys))
     export.complain(dates[lone], "a date with no code at its position", remedy)
     if slots := export.columns(date_field):
         last = max(*(slot.array for slot in slots), dates["array"].to_numpy().max(initial=0))
         export.complain(codes[codes["array"] > last], "more codes than there are dates", remedy)
     found = _look_up(kept, dates, by_position=True)
     # A short list of dates does not say which of its codes it skipped.
-    lacking = ~pd.Index(_keys(codes, by_position=True)).isin(_keys(dates, by_position=True))
     unsure = np.isin(_keys(kept, by_position=False), _keys(codes[lacking], by_position=False))
     if slots and (people := kept["row"][unsure].nunique()):
         export.warnings.append(
