@@ -14,6 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from benchmarks._timing import OCULOMICS, measure
+
 Figures = dict[str, float]
 DAG_PARSE = """
 import runpy, sys, time
@@ -26,20 +28,7 @@ print(time.perf_counter() - started)
 
 def command(folder: Path, *arguments: object) -> tuple[float, float]:
     """Run oculomics in a folder, and return its wall seconds and peak memory in GB."""
-    started = time.perf_counter()
-    with (folder / "log").open("w+") as log:
-        process = subprocess.Popen(
-            [sys.executable, "-m", "oculomics", *map(str, arguments)],
-            cwd=folder,
-            stdout=log,
-            stderr=log,
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit((folder / "log").read_text())
-    return time.perf_counter() - started, usage.ru_maxrss / (
-        1e9 if sys.platform == "darwin" else 1e9 / 1024
-    )
+    return measure(folder, *OCULOMICS, *arguments)
 
 
 def demo(folder: Path) -> Figures:

@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+FORMULA = r"[=@\t\r]|[-+].*[^0-9.]"
+"""How text begins if a spreadsheet would run it."""
+
 
 @contextmanager
 def written_aside(path: Path, *, overwrite: bool = True) -> Iterator[Path]:

@@ -14,7 +14,7 @@ class Program:
 
     name: str
     executable: str
-    apt: str
+    apt: str | None
     brew: str | None
     homepage: str
     banner: str
@@ -25,6 +25,8 @@ class Program:
     @property
     def advice(self) -> str:
         """What to tell someone whose machine lacks the program."""
+        if not self.apt:
+            return f"Install {self.name} from {self.homepage} and put `{self.executable}` on PATH."
         brew = f" or `brew install {self.brew}` (Homebrew)" if self.brew else ""
         return (
             f"Install {self.name}: run `sudo apt-get install {self.apt}` (Debian, Ubuntu){brew}, "
@@ -60,6 +62,14 @@ PLINK2 = Program(
     brew=None,  # Homebrew's brewsci/bio/plink2 is PLINK 1.9 under this name.
     homepage="https://www.cog-genomics.org/plink/2.0/",
     banner="PLINK v2",
+)
+REGENIE = Program(
+    name="REGENIE",
+    executable="regenie",
+    apt=None,
+    brew=None,
+    homepage="https://rgcgithub.github.io/regenie/install/",
+    banner="v",
 )
 POSTGRES = Program(
     name="Postgres",

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from oculomics.cli import genetics
 from oculomics.errors import BadInputError, RunError, SetupError
 
 # Rich tracebacks print local variables, which here hold participants' data.
@@ -20,6 +21,7 @@ app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
 )
+app.add_typer(genetics.app)
 
 
 class StudyKind(StrEnum):
@@ -55,7 +57,7 @@ def simulate(
     scan_format: Annotated[str, Option(help="zip, fds or fda.")] = "zip",
 ) -> None:
     """Write a made-up release in UK Biobank's formats, with its truth beside it."""
-    from oculomics.cli.display import show_progress_lines
+    from oculomics.cli.lines import show_progress_lines
     from oculomics.simulation import release
     from oculomics.simulation.options import Simulation
 

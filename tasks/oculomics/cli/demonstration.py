@@ -3,7 +3,8 @@
 import shutil
 from pathlib import Path
 
-from oculomics.cli.display import console, show_progress_lines
+from oculomics.cli.display import console
+from oculomics.cli.lines import show_progress_lines
 from oculomics.errors import BadInputError
 from oculomics.runtime.workspace import Workspace
 from oculomics.simulation.options import Simulation

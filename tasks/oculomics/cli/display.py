@@ -1,6 +1,5 @@
 """Progress and results: a live bar on a terminal, and plain lines anywhere else."""
 
-import logging
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,22 +7,11 @@ from rich import box, progress
 from rich.console import Console
 from rich.table import Table
 
+from oculomics.cli.lines import show_progress_lines
 from oculomics.runtime.execute import Outcome
 from oculomics.runtime.plan import Node
 
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
-
-
-class _Lines(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        console.print(f"    {record.getMessage()}", style="dim")
-
-
-def show_progress_lines() -> None:
-    """Print what the methods log about their progress, and nothing from libraries."""
-    logger = logging.getLogger("oculomics")
-    logger.handlers, logger.propagate = [_Lines()], False
-    logger.setLevel(logging.INFO)
 
 
 def follow(nodes: list[str], results: Iterable[tuple[Node, Outcome]]) -> dict[str, Outcome]:

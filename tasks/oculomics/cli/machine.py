@@ -30,7 +30,7 @@ def _install(programs: list[Program]) -> None:
     if shutil.which("apt-get") and (os.geteuid() == 0 or shutil.which("sudo")):
         sudo = [] if os.geteuid() == 0 else ["sudo"]
         apt = [*sudo, "env", "DEBIAN_FRONTEND=noninteractive", "apt-get", "-qq", "-y"]
-        commands = [[*apt, "update"], [*apt, "install", *(program.apt for program in programs)]]
+        commands = [[*apt, "update"], [*apt, "install", *(p.apt for p in programs if p.apt)]]
     elif shutil.which("brew"):
         commands = [["brew", "install", program.brew] for program in programs if program.brew]
     for command in commands:

@@ -40,21 +40,26 @@ def near_misses(ids: pd.Series, others: pd.Series) -> pd.Series:
     return ids[among(loose, looser)]
 
 
-def match_samples(samples: pd.Series, participant_ids: pd.Series, file_name: str) -> pd.Series:
+def match_samples(
+    samples: pd.Series,
+    participant_ids: pd.Series,
+    file_name: str,
+    table: str = "the participant table",
+) -> pd.Series:
     """Which of a genotype file's samples are participants."""
     is_kept = among(samples, participant_ids)
     kept = samples[is_kept]
     if len(kept) < max(1, MIN_OVERLAP * min(len(samples), len(participant_ids))):
         raise BadInputError(
-            f"Only {len(kept):,} of the {len(samples):,} sample ids in {file_name} are in the "
-            "participant table. Use files from the same project, with ids written alike. "
+            f"Only {len(kept):,} of the {len(samples):,} sample ids in {file_name} are in "
+            f"{table}. Use files from the same project, with ids written alike. "
             "A BGEN file may need its .sample."
         )
     for bad, fault, remedy in (
         (kept[kept.duplicated()], "duplicate ids", "Keep one sample for each person."),
         (
             near_misses(samples, participant_ids),
-            "ids that match the participant table except for letter case or leading zeros",
+            f"ids that match {table} except for letter case or leading zeros",
             "Write both alike.",
         ),
     ):

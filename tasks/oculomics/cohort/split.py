@@ -77,6 +77,11 @@ def deal(
     return added, fold.where(recorded.isna() | (recorded == fold))
 
 
+def development_people(split: pd.DataFrame) -> pd.Series:
+    """Everyone outside the test set."""
+    return split["participant_id"][split["fold"] != TEST]
+
+
 def reference_people(split: pd.DataFrame, limit: int, seed: int) -> pd.Series:
     """At most `limit` development people, no two from one group."""
     ids = split["participant_id"][(split["fold"] != TEST) & split["is_unrelated"]]

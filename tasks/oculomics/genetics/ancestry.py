@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from oculomics.genetics.genotypes import Genotypes, read_plink_table
+from oculomics.genetics.genotypes import Genotypes, write_ids
 from oculomics.genetics.plink2 import plink2, scratch
-from oculomics.genetics.qc import write_ids
 from oculomics.genetics.score import score
+from oculomics.genetics.variants import read_plink_table
 
 EXACT_PCA_PEOPLE = 5_000
 
@@ -48,12 +48,14 @@ def fit_components(panel: Path, people: pd.Series, count: int, workdir: Path) ->
     weights = alleles[alleles["A1"] == alleles["ALT"]].set_index("ID").filter(regex=r"^PC\d+$")
     weights = weights.astype(float).rename(columns=str.lower)
     weights = weights.div(np.sqrt(frequency * (1 - frequency)), axis=0)
-    variant_ids = Genotypes(panel).variants["variant_id"]
+    variant_ids = Genotypes.open(panel).variants["rsid"].rename("variant_id")
     return weights.assign(mean_dosage=2 * frequency).reindex(variant_ids).fillna(0).reset_index()
 
 
 def project(panel: Path, people: pd.Series, loadings: pd.DataFrame) -> pd.DataFrame:
     """`participant_id` and the components, for fitted and new people alike."""
     weights = loadings.filter(regex=r"^pc\d+$")
-    values = score(Genotypes(panel, people), weights.to_numpy(), loadings["mean_dosage"].to_numpy())
+    genotypes = Genotypes.open(panel, people)
+    mean = loadings["mean_dosage"].to_numpy()
+    values = score(genotypes, weights.to_numpy(), mean) - mean @ weights.to_numpy()
     return pd.DataFrame(values, columns=weights.columns).assign(participant_id=people.array)

@@ -1,104 +1,170 @@
-"""Reading plink2's binary genotypes in blocks, for people chosen by id."""
+"""A view of some people and variants in a `.bed` or `.pgen` file, read a block at a time."""
 
-import csv
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
-import numba
 import numpy as np
 import pandas as pd
 import pgenlib
 
-BLOCK_CELLS = 2**22
+from oculomics.cohort.ids import read_sample_ids
+from oculomics.errors import BadInputError
+from oculomics.genetics import threads
+from oculomics.genetics.blocks import Block
+from oculomics.genetics.calls import Calls
+from oculomics.genetics.dosages import Dosages
+from oculomics.genetics.lookup import ITEMS
+from oculomics.genetics.variants import read_variants, write_variants
+
+PACKED_CELLS, DENSE_CELLS = 2**29, 2**22
+"""What one thread holds of hard calls, and of dosages."""
+UNPACKED_BYTES = 2**19
 
 
-def read_plink_table(path: Path) -> pd.DataFrame:
-    """A table that plink2 wrote, as strings. Its header begins with `#`."""
-    table = pd.read_csv(path, sep="\t", dtype=str, na_filter=False, quoting=csv.QUOTE_NONE)
-    return table.rename(columns=lambda name: name.lstrip("#"))
-
-
+@dataclass(frozen=True, eq=False)
 class Genotypes:
-    """A `.pgen` fileset. Values are dosages of the ALT allele, and negative where missing."""
+    """Values are dosages of the ALT allele. Views are cheap, and safe to read from many threads."""
 
-    def __init__(self, prefix: Path, participant_ids: pd.Series | None = None) -> None:
-        """Columns follow `participant_ids`, or the file's own order without them."""
-        self.prefix = prefix
-        stored = read_plink_table(Path(f"{prefix}.psam"))["IID"]
-        self.participant_ids = stored if participant_ids is None else participant_ids
-        rows = pd.Index(stored).get_indexer(pd.Index(self.participant_ids))
-        if (rows < 0).any():
-            raise KeyError(f"{(rows < 0).sum()} of the people asked for are not in {prefix}.")
-        subset, self._order = np.unique(rows, return_inverse=True)
-        self._reader = pgenlib.PgenReader(
-            bytes(Path(f"{prefix}.pgen")),
-            raw_sample_ct=len(stored),
-            sample_subset=subset.astype(np.uint32),
-        )
-        self._stored_count = len(subset)
-        self.n_people = len(rows)
-        self.n_variants: int = self._reader.get_variant_ct()
+    path: Path
+    variants: pd.DataFrame
+    """As `variants.read_variants` gives them. The index is each one's place in the file."""
+    participant_ids: pd.Series
+    """The index is each one's place in the file."""
+    stored_people: int
+    has_dosages: bool
 
-    @cached_property
-    def variants(self) -> pd.DataFrame:
-        """`variant_id`, `chromosome`, `position`, `other_allele` and `effect_allele` (ALT)."""
-        names = {"ID": "variant_id", "CHROM": "chromosome", "POS": "position"}
-        names |= {"REF": "other_allele", "ALT": "effect_allele"}
-        table = read_plink_table(Path(f"{self.prefix}.pvar"))[list(names)].rename(columns=names)
-        return table.astype({"chromosome": "int8", "position": "int64"})
+    @classmethod
+    def from_files(cls, path: Path, variants: Path, samples: Path) -> Self:
+        """Everything in a fileset. Only biallelic sites can be read."""
+        table, ids = read_variants(variants), read_sample_ids(samples)
+        return cls(path, table, ids, len(ids), _check(path, len(table), len(ids)))
 
-    def blocks(self) -> Iterator[slice]:
-        """Ranges of variants that are wide enough for matrix products, and small in memory."""
-        width = int(np.clip(BLOCK_CELLS // self.n_people, 128, 2048))
-        for start in range(0, self.n_variants, width):
-            yield slice(start, min(start + width, self.n_variants))
+    @classmethod
+    def open(cls, prefix: Path, participant_ids: pd.Series | None = None) -> Self:
+        """The `.pgen` fileset with this prefix, for these people or for everyone."""
+        whole = cls.from_files(*(Path(f"{prefix}.{end}") for end in ("pgen", "pvar", "psam")))
+        return whole if participant_ids is None else whole.of_people(participant_ids)
 
-    def dosages(self, block: slice) -> np.ndarray:
-        """`variants x people` in the file's order of people. `columns` indexes it."""
-        out = np.empty((block.stop - block.start, self._stored_count), np.float32)
-        self._reader.read_dosages_range(block.start, block.stop, out)
-        return out
+    @property
+    def n_people(self) -> int:
+        """In this view."""
+        return len(self.participant_ids)
 
-    def columns(self, people: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Where some of our people are in `dosages`."""
-        columns: np.ndarray = self._order[people]
-        return columns
+    @property
+    def n_variants(self) -> int:
+        """In this view."""
+        return len(self.variants)
 
-    def centred(self, block: slice, mean: np.ndarray | None = None) -> np.ndarray:
-        """`variants x people`, less the given mean dosages or their own. Missing values are 0."""
-        dosages = self.dosages(block)
-        mean = mean_dosages(dosages, self._order) if mean is None else mean
-        centred: np.ndarray = centre(dosages, self._order, mean.astype(np.float32))
-        return centred
+    @property
+    def chromosome(self) -> int:
+        """That of the first variant."""
+        return int(self.variants["chromosome"].iloc[0])
 
-    def hard_calls(self, variants: np.ndarray) -> np.ndarray:
-        """`variants x people` as int8, for the variants at these indices."""
-        out = np.empty((len(variants), self._stored_count), np.int8)
-        self._reader.read_list(variants.astype(np.uint32), out)
-        return out.take(self._order, axis=1)
+    def of_people(self, participant_ids: pd.Series) -> Self:
+        """These people, in this order."""
+        if participant_ids.array.equals(self.participant_ids.array):
+            return self
+        known = self.participant_ids.drop_duplicates(keep=False)
+        rows = pd.Index(known).get_indexer(pd.Index(participant_ids))
+        if absent := (rows < 0).sum():
+            raise KeyError(f"{absent} of the people asked for are not once in {self.path}.")
+        return replace(self, participant_ids=known.iloc[rows])
+
+    def __getitem__(self, variants: np.ndarray | slice) -> Self:
+        """These of its variants."""
+        return replace(self, variants=self.variants.iloc[variants])
+
+    def spans(self, width: int | None = None) -> Iterator[slice]:
+        """Runs of variants: by default, equal ones that fit in memory and keep every core busy."""
+        if not width:
+            widest = int(np.clip(PACKED_CELLS // self.stored_people, 256, ITEMS))
+            count = -(-self.n_variants // widest)
+            count = max(count, min(threads.count(), self.n_variants // 2048), 1)
+            width = max(-(-self.n_variants // count), 1)
+        return (slice(start, start + width) for start in range(0, self.n_variants, width))
+
+    def blocks(self) -> Iterator[tuple[slice, Block]]:
+        """Read a span: in one block if it is packed, and otherwise in several."""
+        dense_width = max(DENSE_CELLS // self.n_people, 128)
+        for span in self.spans(dense_width if self.has_dosages else self.n_variants):
+            yield span, self[span].read()
+
+    def read(self) -> Block:
+        """Every variant of the view at once."""
+        rows, people = self.variants.index.to_numpy(), self.participant_ids.index.to_numpy()
+        if self.path.suffix == ".bed":
+            bed = np.asarray(np.memmap(self.path, mode="r", offset=3))
+            calls = Calls.blank(len(rows), self.stored_people)
+            calls.copy_bed(bed.reshape(-1, -(-self.stored_people // 4)), rows.astype(np.int64))
+            return calls.of_people(people)
+        subset, order = np.unique(people, return_inverse=True)
+        try:
+            with pgenlib.PgenReader(
+                bytes(self.path), self.stored_people, sample_subset=subset.astype(np.uint32)
+            ) as reader:
+                return self._read_pgen(reader, rows.astype(np.uint32), len(subset)).of_people(order)
+        except RuntimeError as error:
+            raise _damaged(self.path, str(error)) from None
+
+    def _read_pgen(self, reader: pgenlib.PgenReader, rows: np.ndarray, people: int) -> Block:
+        if self.has_dosages:
+            values = np.empty((len(rows), people), np.float32)
+            reader.read_dosages_list(rows, values)
+            return Dosages(values)
+        calls = Calls.blank(len(rows), people)
+        counts = np.empty((1 + UNPACKED_BYTES // people, people), np.int8)
+        for first in range(0, len(rows), len(counts)):
+            chunk = rows[first : first + len(counts)]
+            reader.read_list(chunk, counts[: len(chunk)])
+            calls.copy_counts(counts[: len(chunk)], first)
+        return calls
 
 
-@numba.njit(cache=True, fastmath=True)
-def mean_dosages(dosages: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Each variant's mean over the called ones of these columns."""
-    means = np.zeros(len(dosages), np.float32)
-    for v in range(len(dosages)):
-        total, called = 0.0, 0
-        for column in columns:
-            value = dosages[v, column]
-            total += max(value, 0)
-            called += value >= 0
-        means[v] = total / max(called, 1)
-    return means
+def write_pgen(views: Sequence[Genotypes], prefix: Path, *, hard_calls: bool = False) -> None:
+    """Write views of the same people as one fileset. Uncertain hard calls become missing."""
+    has_dosages = not hard_calls and any(view.has_dosages for view in views)
+    with pgenlib.PgenWriter(
+        bytes(Path(f"{prefix}.pgen")),
+        views[0].n_people,
+        variant_ct=sum(view.n_variants for view in views),
+        nonref_flags=False,
+        dosage_present=has_dosages,
+    ) as writer:
+        for view in views:
+            for span in view.spans(1 + DENSE_CELLS // view.n_people):
+                values = replace(view[span], has_dosages=has_dosages).read().dosages()
+                if has_dosages:
+                    writer.append_dosages_batch(np.ascontiguousarray(values))
+                else:
+                    writer.append_biallelic_batch(values.astype(np.int8, order="C"))
+    write_variants(pd.concat(view.variants for view in views), Path(f"{prefix}.pvar"))
+    write_ids(views[0].participant_ids, Path(f"{prefix}.psam"))
 
 
-@numba.njit(cache=True, fastmath=True)
-def centre(dosages: np.ndarray, columns: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """These columns less each variant's mean, with 0 where the call is missing."""
-    out = np.empty((len(dosages), len(columns)), np.float32)
-    for v in range(len(dosages)):
-        for i, column in enumerate(columns):
-            value = dosages[v, column]
-            out[v, i] = value - means[v] if value >= 0 else 0
-    return out
+def write_ids(participant_ids: pd.Series, path: Path) -> None:
+    """A list of people that plink2 reads as a `.psam` or with `--keep`."""
+    path.write_text("\n".join(["#IID", *participant_ids, ""]), encoding="utf-8")
+
+
+def _check(path: Path, variants: int, people: int) -> bool:
+    """Refuse a file that does not fit its lists, and say whether it can hold dosages."""
+    with path.open("rb") as file:
+        head = file.read(12)
+    if path.suffix == ".bed":
+        if head[:3] != b"\x6c\x1b\x01" or path.stat().st_size != 3 + variants * -(-people // 4):
+            raise _damaged(path)
+        return False
+    if head[3:11] != np.array([variants, people], "<u4").tobytes() or len(head) < 12:
+        raise _damaged(path)
+    # By the PGEN specification, dosages need mode 3 or 4, or variants' types of eight bits.
+    return head[2] in (3, 4) or (head[2] >= 0x10 and head[11] & 0b1100 == 0b0100)
+
+
+def _damaged(path: Path, details: str = "") -> BadInputError:
+    return BadInputError(
+        f"{path.name} is damaged, or does not fit its lists of variants and samples. Check that "
+        "the three files are whole and belong together.",
+        details=details,
+    )

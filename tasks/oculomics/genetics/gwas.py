@@ -1,120 +1,122 @@
-"""Every trait and fold tested together, in one pass over the genotypes."""
+"""Every trait tested together, in one pass over the genotypes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
-import numba
 import numpy as np
+import pandas as pd
 
-from oculomics.genetics.genotypes import Genotypes, centre, mean_dosages
-from oculomics.genetics.null_models import Panel
-from oculomics.genetics.stored import StoredArrays
+from oculomics.genetics import threads
+from oculomics.genetics.blocks import Block
+from oculomics.genetics.firth import Firth
+from oculomics.genetics.genotypes import Genotypes
+from oculomics.genetics.null_models import linear_panel, logistic_panel
+from oculomics.genetics.options import Gwas
+from oculomics.genetics.score_tests import BETA, DF, FIELDS, SE, Tester
+from oculomics.genetics.significance import log10_p
+from oculomics.genetics.stored import Background
+from oculomics.genetics.traits import Traits
 
 
 @dataclass(frozen=True)
-class Sumstats(StoredArrays):
-    """Marginal effects per ALT allele. They are NaN where a variant or a trait does not vary."""
+class Associations:
+    """A run of variants on one chromosome. Arrays are `variants x traits`, per ALT allele."""
 
+    variants: pd.DataFrame
     beta: np.ndarray
-    """`variants x tests`, in the trait's units or as log odds ratios."""
+    """In the trait's units or as a log odds ratio. It is NaN where there was no test."""
     se: np.ndarray
-    effective_n: np.ndarray
-    """For each test."""
-    mean_dosage: np.ndarray
-    """For each variant, among the people read."""
-
-    @property
-    def z(self) -> np.ndarray:
-        """`variants x tests`."""
-        z: np.ndarray = self.beta / self.se
-        return z
+    n: np.ndarray
+    frequency: np.ndarray
+    log10_p: np.ndarray
+    """Minus the logarithm of the p-value."""
 
 
-def run_gwas(genotypes: Genotypes, panels: Sequence[Panel]) -> Sumstats:
-    """Test every variant against the panels' tests, which come back side by side in order.
+def run_gwas(
+    chromosomes: Sequence[Genotypes],
+    traits: Traits,
+    options: Gwas,
+    background: Background | None = None,
+) -> Iterator[Associations]:
+    """Test every variant, adjusted for the other chromosomes if their background is given.
 
-    Linear tests are least squares on the people with a call. Logistic ones are score tests, whose
-    `beta` is one Newton step from the null model.
+    A person with no call is left out of that variant's test. Without a background, quantitative
+    traits get least squares. Everything else gets a score test, whose `beta` is one Newton step
+    from the null model, and a binary trait's small p-values are then refitted by Firth's method.
     """
-    effective_n = np.concatenate([panel.effective_n for panel in panels])
-    beta = np.empty((genotypes.n_variants, len(effective_n)), np.float32)
-    se = np.empty_like(beta)
-    mean_dosage = np.empty(genotypes.n_variants, np.float32)
-    testers = [_Tester(panel, genotypes.columns(panel.people)) for panel in panels]
-    for block in genotypes.blocks():
-        dosages = genotypes.dosages(block)
-        mean_dosage[block] = mean_dosages(dosages, genotypes.columns())
-        results = [tester.test(dosages, mean_dosage[block]) for tester in testers]
-        beta[block], se[block] = np.concatenate(results, axis=2)
-    return Sumstats(beta, se, effective_n, mean_dosage)
+    kinds = [_Kind(*kind, options, background) for kind in traits.kinds()]
+
+    def jobs() -> Iterator[tuple[Genotypes, list[_Tests]]]:
+        for genotypes in chromosomes:
+            tests = [kind.on(genotypes.chromosome) for kind in kinds]
+            yield from ((genotypes[span], tests) for span in genotypes.spans())
+
+    def test(job: tuple[Genotypes, list[_Tests]]) -> Associations:
+        genotypes, tests = job
+        out = np.full((len(FIELDS), genotypes.n_variants, len(traits.is_binary)), np.nan, "f4")
+        for span, block in genotypes.blocks():
+            for each in tests:
+                each.run(block, out[:, span])
+        out[DF].flat = log10_p((out[BETA] / out[SE]).ravel(), out[DF].ravel())
+        return Associations(genotypes.variants, *out)
+
+    return threads.in_order(test, jobs())
 
 
-class _Tester:
-    def __init__(self, panel: Panel, columns: np.ndarray) -> None:
-        self.panel, self.columns = panel, columns
-        residuals = panel.columns[:, panel.bounds[-1] :]
-        self.total_squares = np.square(residuals).sum(axis=0, dtype=float)
-        self.df = panel.weights.sum(axis=0, dtype=float) - np.diff(panel.bounds) - 1
+@dataclass(frozen=True)
+class _Tests:
+    places: np.ndarray
+    people: np.ndarray
+    tester: Tester
+    firth: Firth | None = None
+    firth_above: float = np.inf
 
-    def test(self, dosages: np.ndarray, means: np.ndarray) -> np.ndarray:
-        panel = self.panel
-        g = centre(dosages, self.columns, means)
-        products = g @ panel.columns
-        squares = np.square(g, out=g) @ panel.weights
-        u, v, lost_squares, lost_people = _adjust(
-            dosages, self.columns, products, squares, panel.columns, panel.weights, panel.bounds,
-            panel.design_of,
-        )  # fmt: skip
-        # What is left of a variant that does not vary is float32 rounding.
-        v = np.where(v > 1e-4 * squares, v, np.nan)[:, panel.design_of]
-        v[:, self.total_squares == 0] = np.nan
-        variance = 1.0
-        if panel.is_linear:
-            df = (self.df - lost_people)[:, panel.design_of]
-            residual_squares = self.total_squares - lost_squares - u * u / v
-            variance = np.maximum(residual_squares, 1e-12 * self.total_squares) / np.maximum(df, 1)
-        return np.stack([u / v, np.sqrt(variance / v)])
+    def run(self, block: Block, out: np.ndarray) -> None:
+        block = block.of_people(self.people)
+        self.tester.test(block, out, self.places)
+        if not self.firth:
+            return
+        for trait, place in enumerate(self.places):
+            beta, se = out[BETA, :, place], out[SE, :, place]
+            if len(strong := np.flatnonzero(np.abs(beta) > self.firth_above * se)):
+                beta[strong], se[strong] = self.firth.refit(block, trait, strong, beta[strong])
 
 
-@numba.njit(cache=True, fastmath=True, nogil=True)
-def _adjust(
-    dosages: np.ndarray,
-    people: np.ndarray,
-    products: np.ndarray,
-    squares: np.ndarray,
-    columns: np.ndarray,
-    weights: np.ndarray,
-    bounds: np.ndarray,
-    design_of: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Each variant's score U and information V, adjusted for covariates and for missing calls.
+class _Kind:
+    """The binary traits or the quantitative ones, with what every chromosome shares."""
 
-    Leaving out a person with no call equals giving them the genotype that their covariates predict.
-    That correction touches only the missing cells, and its error is of second order in their share.
-    """
-    first = bounds[-1]
-    u = products[:, first:].astype(np.float64)
-    v = squares.astype(np.float64)
-    lost_squares, lost_people = np.zeros_like(u), np.zeros_like(v)
-    predicted = np.empty(v.shape[1])
-    for variant in range(len(dosages)):
-        a = products[variant]
-        for d in range(v.shape[1]):
-            for k in range(bounds[d], bounds[d + 1]):
-                v[variant, d] -= np.float64(a[k]) ** 2
-        for person, column in enumerate(people):
-            if dosages[variant, column] >= 0:
-                continue
-            row = columns[person]
-            for d, weight in enumerate(weights[person]):
-                predicted[d] = 0
-                if weight > 0:
-                    for k in range(bounds[d], bounds[d + 1]):
-                        predicted[d] += row[k] * a[k]
-                    predicted[d] /= weight
-                    v[variant, d] -= weight * predicted[d] ** 2
-                    lost_people[variant, d] += 1
-            for test, d in enumerate(design_of):
-                u[variant, test] += predicted[d] * row[first + test]
-                lost_squares[variant, test] += row[first + test] ** 2
-    return u, v, lost_squares, lost_people
+    def __init__(
+        self,
+        places: np.ndarray,
+        people: np.ndarray,
+        traits: Traits,
+        options: Gwas,
+        background: Background | None,
+    ) -> None:
+        self.places, self.people, self.traits = places, people, traits
+        self.options, self.background = options, background
+        is_binary = traits.is_binary[0]
+        self.linear = None if is_binary else linear_panel(traits.values, traits.covariates)
+        self.shared = None if background else self._fit(None)
+
+    def on(self, chromosome: int) -> _Tests:
+        if self.background:
+            return self._fit(self.background.without(chromosome)[self.places][:, self.people].T)
+        assert self.shared
+        return self.shared
+
+    def _fit(self, offsets: np.ndarray | None) -> _Tests:
+        options, traits = self.options, self.traits
+        if self.linear:
+            panel = self.linear if offsets is None else self.linear.less(offsets)
+            tester = Tester(panel, options.min_mac, exact=offsets is None)
+            return _Tests(self.places, self.people, tester)
+        panel, penalised = logistic_panel(traits.values, traits.covariates, offsets)
+        return _Tests(
+            self.places,
+            self.people,
+            Tester(panel, options.min_mac, exact=False),
+            Firth(panel, traits.values, penalised),
+            -NormalDist().inv_cdf(options.firth_below_p / 2),
+        )

@@ -1,6 +1,7 @@
 """Banded correlations between the variants of one chromosome."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numba
 import numpy as np
@@ -8,9 +9,10 @@ import numpy as np
 from oculomics.errors import BadInputError
 from oculomics.genetics.genotypes import Genotypes
 from oculomics.genetics.null_models import orthonormal_basis
-from oculomics.genetics.stored import StoredArrays
+from oculomics.genetics.options import LdWindow
+from oculomics.genetics.stored import StoredArrays, allocate
 
-BLOCK = 512
+BLOCK = 256
 MAX_ENTRIES = 2_000_000_000
 
 
@@ -25,41 +27,57 @@ class BandedLd(StoredArrays):
     """Each variant's LD score: its sum of r2, corrected for sampling noise."""
 
 
-def compute_ld(genotypes: Genotypes, covariates: np.ndarray, window_bp: int) -> BandedLd:
-    """Correlations within a window, after removing the covariates that the GWAS removed too."""
-    position = genotypes.variants["position"].to_numpy()
-    first = np.searchsorted(position, position - window_bp)
-    stop = np.searchsorted(position, position + window_bp, side="right")
+def compute_ld(
+    genotypes: Genotypes,
+    window: LdWindow,
+    folder: Path,
+    covariates: np.ndarray | None = None,
+    signs: np.ndarray | None = None,
+) -> BandedLd:
+    """Store correlations within a window, after removing any covariates that the GWAS removed.
+
+    Variants must be in order of position. A sign of -1 counts a variant's other allele.
+    """
+    place, reach = genotypes.variants["cm"].to_numpy(), window.window_cm
+    if not np.ptp(place) or (np.diff(place) < 0).any():
+        place, reach = genotypes.variants["position"].to_numpy(), 1_000 * window.window_kb
+    stop = np.searchsorted(place, place + reach, side="right")
+    first = np.searchsorted(stop, np.arange(len(place)), side="right")
     offsets = np.concatenate([[0], np.cumsum(stop - first)])
     if offsets[-1] > MAX_ENTRIES:
         raise BadInputError(
-            f"A chromosome's LD would hold {offsets[-1]:,} correlations, over the limit of "
-            f"{MAX_ENTRIES:,}. Use array or HapMap3 variants, or lower `genetics.ld.window_kb`."
+            f"Chromosome {genotypes.chromosome}'s LD would hold {offsets[-1]:,} correlations, over "
+            f"the limit of {MAX_ENTRIES:,}. Give a list of variants such as HapMap3, or a "
+            "narrower window."
         )
+    covariates = np.empty((genotypes.n_people, 0)) if covariates is None else covariates
     basis = orthonormal_basis(covariates).astype(np.float32)
-    values = np.empty(offsets[-1], np.float32)
-    scores = np.zeros(len(position))
-    window = np.empty((0, genotypes.n_people), np.float32)
-    for start in range(0, len(position), BLOCK):
-        end = min(start + BLOCK, len(position))
-        unread = slice(start + len(window), int(stop[end - 1]))
-        if unread.stop > unread.start:
-            window = np.concatenate([window, _standardised(genotypes.centred(unread), basis)])
-        correlations = window[: end - start] @ window.T
-        df = genotypes.n_people - basis.shape[1] - 1
-        _fill(values, scores, offsets, first, stop, start, correlations, df)
-        window = window[end - start :]
-    return BandedLd(values, offsets, first, scores)
+    ld = BandedLd(allocate(folder, "values", offsets[-1]), offsets, first, np.zeros(len(place)))
+    df, held = genotypes.n_people - basis.shape[1] - 1, np.empty((0, len(basis)), np.float32)
+    for span in genotypes.spans(BLOCK):
+        rows = len(place[span])
+        if len(held) < (needed := stop[span][-1] - span.start):
+            unread = slice(span.start + len(held), span.start + needed + 4 * BLOCK)
+            more = standardised(genotypes[unread].read().centred(), basis)
+            held = np.concatenate([held, more if signs is None else more * signs[unread, None]])
+        correlations = held[:rows] @ held[:needed].T
+        _fill(ld.values, ld.scores, offsets, first, stop, span.start, correlations, df)
+        held = held[rows:]
+    ld.save(folder)
+    return ld
 
 
-def _standardised(centred: np.ndarray, basis: np.ndarray) -> np.ndarray:
-    centred -= (centred @ basis) @ basis.T
-    norm = np.sqrt(np.einsum("vp,vp->v", centred, centred))
-    centred /= np.where(norm > 1e-3, norm, np.inf)[:, None]
+def standardised(centred: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """Remove the covariates from each row in place, and give it unit length, or none."""
+    if basis.shape[1] > 1:
+        for first in range(0, len(centred), 32):
+            centred[first : first + 32] -= centred[first : first + 32] @ basis @ basis.T
+    norm = np.sqrt(np.vecdot(centred, centred))
+    centred *= 1 / np.where(norm > 0.05, norm, np.inf)[:, None]
     return centred
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, fastmath=True)
 def _fill(
     values: np.ndarray,
     scores: np.ndarray,
@@ -70,13 +88,19 @@ def _fill(
     correlations: np.ndarray,
     df: int,
 ) -> None:
-    for j in range(start, start + len(correlations)):
-        values[offsets[j] + j - first[j]] = 1
-        scores[j] += 1
-        for k in range(j + 1, stop[j]):
-            r = correlations[j - start, k - start]
-            values[offsets[j] + k - first[j]] = r
-            values[offsets[k] + j - first[k]] = r
-            unbiased = r * r - (1 - r * r) / df
-            scores[j] += unbiased
-            scores[k] += unbiased
+    """Write some rows from the diagonal on, and their mirror image. The rows are then whole."""
+    end = start + len(correlations)
+    for k in range(start, stop[end - 1]):
+        low = max(start, first[k])
+        row, column = values[offsets[k] + low - first[k] :], correlations[low - start :, k - start]
+        for j in range(min(k, end) - low):
+            row[j] = column[j]
+    for j in range(start, end):
+        row = values[offsets[j] : offsets[j + 1]]
+        right, source = row[j - first[j] :], correlations[j - start, j - start :]
+        for k in range(len(right)):
+            right[k] = source[k]
+        right[0], squares = 1, 0.0
+        for k in range(len(row)):
+            squares += row[k] * row[k]
+        scores[j] = squares - (len(row) - squares) / df

@@ -1,123 +1,212 @@
-"""LDpred2's grid model (Prive et al. 2020), with every chain run side by side."""
+"""LDpred2's infinitesimal, grid and auto models (Prive et al. 2020), for many traits at once."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numba
 import numpy as np
 
-from oculomics.genetics.gwas import Sumstats
+from oculomics.genetics import threads
+from oculomics.genetics.gibbs import Chains
 from oculomics.genetics.ld import BandedLd
-from oculomics.genetics.options import LdpredGrid
-from oculomics.genetics.stored import StoredArrays
+from oculomics.genetics.options import Ldpred
+from oculomics.genetics.stored import Sumstats
 
-TILE = 8
-"""Chains that share one read of each LD row."""
-H2_RANGE = 0.01, 1.0
+TILE = 4
+"""Chains whose bands fit in the first-level cache together."""
+H2_RANGE = 0.001, 1.0
+AUTO_STARTS, AUTO_P_RANGE, AUTO_DAMPING = (1e-4, 0.2), (1e-5, 1.0), 0.95
 
 
 @dataclass(frozen=True)
-class Candidates(StoredArrays):
-    """One chromosome's posterior mean effects, for each test and each p."""
+class Candidates:
+    """One chromosome's posterior mean effects. Only the grid has more than one candidate."""
 
     weights: np.ndarray
-    """`tests x p x variants`, per ALT allele. They are 0 for a chain that diverged."""
+    """`tests x candidates x variants`, per ALT allele. They are 0 where the fit diverged."""
     diverged: np.ndarray
-    """`tests x p`."""
+    """`tests x candidates`."""
+    p: np.ndarray
+    """`tests x candidates`: the share of causal variants, as given or as estimated."""
 
 
-def fit_grid(
-    sumstats: Sumstats,
-    ld: BandedLd,
+def fit_ldpred(
+    chromosomes: Sequence[tuple[Sumstats, BandedLd]],
     h2: np.ndarray,
-    genome_variants: int,
-    grid: LdpredGrid,
-    rng: np.random.Generator,
-) -> Candidates:
-    """Shrink one chromosome's marginal effects, given each test's genome-wide heritability.
+    genome_variants: np.ndarray,
+    options: Ldpred,
+    seed: int,
+) -> list[Candidates]:
+    """Shrink marginal effects, given each test's heritability and the variants that share it.
 
-    All chains use the same random numbers. Each is still a valid sampler, and its result depends
-    neither on which other tests are in the batch nor on the number of threads.
+    The auto model learns from all the chromosomes given. The others can take them one at a time.
+    No test's result depends on which other tests are in the batch, or on the number of threads.
     """
-    n = np.maximum(sumstats.effective_n, 1)
-    scale = np.sqrt(n.astype(np.float32) * np.square(sumstats.se) + np.square(sumstats.beta)).T
-    marginal = np.ascontiguousarray(np.nan_to_num(sumstats.beta.T / scale))
-    tests, variants = marginal.shape
-    test, p = np.repeat(np.arange(tests), len(grid.p)), np.tile(grid.p, tests)
-    prior_variance = np.clip(np.nan_to_num(h2), *H2_RANGE)[test] / (genome_variants * p)
-    draws = grid.burn_in + grid.sweeps, variants
-    logistic = rng.logistic(size=draws).astype(np.float32)
-    normal = rng.standard_normal(draws, dtype=np.float32)
-    effects, diverged = _gibbs(
-        ld.values, ld.offsets, ld.first, marginal, test, n[test], prior_variance,
-        np.minimum(p, 1 - 1e-12), logistic, normal, grid.burn_in,
-    )  # fmt: skip
-    weights = effects.reshape(tests, len(grid.p), variants)
-    weights *= np.nan_to_num(scale)[:, None]
-    return Candidates(weights, diverged.reshape(tests, len(grid.p)))
+    parts = [_Marginals(*chromosome) for chromosome in chromosomes]
+    variance = np.clip(np.nan_to_num(h2), *H2_RANGE) / np.maximum(genome_variants, 1)
+    shape = len(h2), len(options.p) if options.model == "grid" else 1
+    weights = [np.zeros((*shape, len(part.ld.first)), np.float32) for part in parts]
+    diverged, shares = np.ones(shape, bool), np.full(shape, np.nan)
+    model: Model = {"infinitesimal": _infinitesimal, "grid": _grid, "auto": _auto}[options.model]
+    for place, fit in model(parts, variance, options, seed):
+        diverged[place], shares[place] = fit.diverged, fit.p
+        for part, out, effects in zip(parts, weights, fit.effects, strict=True):
+            out[place] = 0 if fit.diverged else effects * part.scale[place[0]]
+    return [Candidates(each, diverged, shares) for each in weights]
 
 
-@numba.njit(cache=True, fastmath={"reassoc", "contract", "arcp", "afn"}, parallel=True)
-def _gibbs(
-    values: np.ndarray,
-    offsets: np.ndarray,
-    first: np.ndarray,
-    marginal: np.ndarray,
-    test: np.ndarray,
-    n: np.ndarray,
-    prior_variance: np.ndarray,
+class _Marginals:
+    """Effects as `tests x variants` correlations, and the scale that makes them per allele."""
+
+    def __init__(self, sumstats: Sumstats, ld: BandedLd) -> None:
+        self.ld, self.n = ld, np.fmax(sumstats.n.T, 1).astype(np.float32)
+        scale = np.sqrt(self.n * np.square(sumstats.se.T) + np.square(sumstats.beta.T))
+        self.effects, self.scale = sumstats.beta.T / scale, np.nan_to_num(scale)
+
+
+@dataclass(frozen=True)
+class _Fit:
+    effects: list[np.ndarray]
+    diverged: bool
+    p: float
+    span: float = 0
+    """The range of the marginal effects that it implies, which shrinks in a chain that is stuck."""
+
+
+Fits = Iterator[tuple[tuple[int, int], _Fit]]
+Model = Callable[[list[_Marginals], np.ndarray, Ldpred, int], Fits]
+
+
+def _grid(parts: list[_Marginals], variance: np.ndarray, options: Ldpred, seed: int) -> Fits:
+    """Chains of like density run together, densest first. All use the same random numbers."""
+    places = [(t, c) for c in np.argsort(options.p)[::-1] for t in range(len(variance))]
+    p = np.array([options.p[candidate] for _, candidate in places])
+    tests = np.array([test for test, _ in places])
+    tiles = _tiles(len(places))
+    if len(variance) == 1:  # The densest chain outlasts all the others.
+        tiles = [tile for tile in (slice(0, 1), slice(1, None)) if len(places[tile])]
+
+    def run(tile: slice) -> list[_Fit]:
+        sweeps, rngs = (options.burn_in, options.sweeps), [np.random.default_rng(seed)]
+        return _sample(parts, tests[tile], p[tile], variance[tests[tile]], sweeps, rngs, False)
+
+    return zip(places, (f for fits in threads.in_order(run, tiles) for f in fits), strict=True)
+
+
+def _auto(parts: list[_Marginals], variance: np.ndarray, options: Ldpred, seed: int) -> Fits:
+    """The mean of the chains that neither diverged nor stuck."""
+    tests, chain = np.divmod(np.arange(len(variance) * options.auto_chains), options.auto_chains)
+    starts = np.geomspace(*AUTO_STARTS, options.auto_chains)[chain]
+
+    def run(tile: slice) -> list[_Fit]:
+        sweeps = options.auto_burn_in, options.auto_sweeps
+        rngs = [np.random.default_rng([seed, number]) for number in chain[tile]]
+        return _sample(parts, tests[tile], starts[tile], variance[tests[tile]], sweeps, rngs, True)
+
+    every = (fit for fits in threads.in_order(run, _tiles(len(tests))) for fit in fits)
+    for test in range(len(variance)):
+        fits = list(islice(every, options.auto_chains))
+        if kept := [fit for fit in fits if not fit.diverged]:
+            bar = 0.95 * np.quantile([fit.span for fit in kept], 0.95)
+            fits = [fit for fit in kept if fit.span >= bar]
+        effects = [np.mean(own, axis=0) for own in zip(*(f.effects for f in fits), strict=True)]
+        yield (test, 0), _Fit(effects, not kept, float(np.mean([fit.p for fit in fits])))
+    every.close()
+
+
+def _tiles(chains: int) -> list[slice]:
+    width = min(TILE, -(-chains // threads.count()))
+    return [slice(first, first + width) for first in range(0, chains, width)]
+
+
+def _sample(
+    parts: list[_Marginals],
+    tests: np.ndarray,
     p: np.ndarray,
-    logistic: np.ndarray,
-    normal: np.ndarray,
-    burn_in: int,
+    variance: np.ndarray,
+    sweeps: tuple[int, int],
+    rngs: list[np.random.Generator],
+    learns: bool,
+) -> list[_Fit]:
+    """`variance` is the mean over all variants, causal or not."""
+    genome = [Chains(part.ld, part.effects[tests], part.n[tests]) for part in parts]
+    variants = np.maximum(sum(each.is_tested.sum(axis=1) for each in genome), 1)
+    linked = max(np.concatenate([part.ld.scores for part in parts]).mean(), 1)
+    # Joint effects cannot outweigh the marginal ones and the prior by this much.
+    limit = 2 * sum(np.vecdot(each.marginal, each.marginal) for each in genome)
+    limit += 0 if learns else 10 * variance * variants
+    implied = [np.zeros_like(each.total) for each in genome]
+    is_live, mean_p = np.ones(len(tests), bool), np.zeros(len(tests))
+    with np.errstate(over="ignore", invalid="ignore"):
+        for sweep in range(-sweeps[0], sweeps[1]):
+            for each, total in zip(genome, implied, strict=True):
+                if learns or sweep == -sweeps[0]:
+                    each.set_prior(p, variance / p)
+                each.sweep(rngs, is_live, AUTO_DAMPING if learns else 1)
+                if sweep >= 0:
+                    each.record()
+                    total += (each.marginal - each.unexplained) if learns else 0
+            is_live &= sum(np.vecdot(each.current, each.current) for each in genome) <= limit
+            mean_p += (sweep >= 0) * p / sweeps[1]
+            if learns:
+                p, variance = _learn(genome, variants, linked, rngs)
+            if not is_live.any():
+                break
+        spans = np.ptp(np.concatenate(implied, axis=1), axis=1)
+    return [
+        _Fit([each.total[c] / sweeps[1] for each in genome], not is_live[c], mean_p[c], spans[c])
+        for c in range(len(tests))
+    ]
+
+
+def _learn(
+    genome: list[Chains], variants: np.ndarray, linked: float, rngs: list[np.random.Generator]
 ) -> tuple[np.ndarray, np.ndarray]:
-    chains, variants = len(test), marginal.shape[1]
-    average = np.zeros((chains, variants), np.float32)
-    diverged = np.zeros(chains, np.bool_)
-    signal = n * prior_variance
-    shrink = (signal / (1 + signal)).astype(np.float32)
-    spread = np.sqrt(shrink / n).astype(np.float32)
-    slope = (0.5 * n * shrink).astype(np.float32)
-    prior_log_odds = (np.log(p / (1 - p)) - 0.5 * np.log1p(signal)).astype(np.float32)
-    share = np.float32(1 / (len(normal) - burn_in))
-    for tile in numba.prange((chains + TILE - 1) // TILE):
-        low, high = tile * TILE, min(chains, (tile + 1) * TILE)
-        current = np.zeros((high - low, variants), np.float32)
-        # Each variant's marginal effect, less what the current effects explain of it.
-        left = np.empty_like(current)
-        for c in range(low, high):
-            left[c - low] = marginal[test[c]]
-        for sweep in range(len(normal)):
-            for j in range(variants):
-                row = values[offsets[j] : offsets[j + 1]]
-                for c in range(low, high):
-                    if diverged[c] or marginal[test[c], j] == 0:
-                        continue
-                    residual = left[c - low, j] + current[c - low, j]
-                    log_odds = prior_log_odds[c] + slope[c] * residual * residual
-                    mean = shrink[c] * residual
-                    if sweep >= burn_in:
-                        average[c, j] += share * mean / (np.float32(1) + np.exp(-log_odds))
-                    drawn = np.float32(0)
-                    if log_odds > logistic[sweep, j]:
-                        drawn = mean + spread[c] * normal[sweep, j]
-                    change = drawn - current[c - low, j]
-                    if change != 0:
-                        current[c - low, j] = drawn
-                        band = left[c - low, first[j] : first[j] + len(row)]
-                        for k in range(len(row)):
-                            band[k] -= change * row[k]
-            for c in range(low, high):
-                # Joint effects cannot outweigh the marginal ones and the prior by this much.
-                limit = 2 * _squares(marginal[test[c]]) + 10 * prior_variance[c] * p[c] * variants
-                if not diverged[c] and not _squares(current[c - low]) <= limit:
-                    diverged[c] = True
-                    average[c] = 0
-    return average, diverged
+    """Draw p, counting linked variants as one, and take the variance that the effects explain."""
+    causal = np.sum([np.count_nonzero(each.current, axis=1) for each in genome], axis=0)
+    h2 = sum(np.vecdot(each.current, each.marginal - each.unexplained) for each in genome)
+    counts = zip(rngs, causal / linked, (variants - causal) / linked, strict=True)
+    p = np.clip([rng.beta(1 + yes, 1 + no) for rng, yes, no in counts], *AUTO_P_RANGE)
+    return p, np.clip(np.nan_to_num(h2), *H2_RANGE) / variants
 
 
-@numba.njit(cache=True, fastmath={"reassoc", "contract"})
-def _squares(values: np.ndarray) -> float:
-    total = 0.0
-    for value in values:
-        total += value * value
-    return total
+def _infinitesimal(
+    parts: list[_Marginals], variance: np.ndarray, options: Ldpred, seed: int
+) -> Fits:
+    def run(test: int) -> _Fit:
+        effects = [_ridge(p.ld, p.effects[test], 1 / (p.n[test] * variance[test])) for p in parts]
+        return _Fit(effects, any(np.isnan(each).any() for each in effects), 1)
+
+    fits = threads.in_order(run, range(len(variance)))
+    return (((test, 0), fit) for test, fit in enumerate(fits))
+
+
+def _ridge(ld: BandedLd, marginal: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+    """Conjugate gradients. NaN if the penalty does not make up for the LD's negative directions."""
+    is_tested, residual = ~np.isnan(marginal), np.nan_to_num(marginal).astype(float)
+    effects, direction = np.zeros(len(residual)), residual
+    size = start = residual @ residual
+    for _ in range(2_000):
+        if size <= 1e-9 * start:
+            return effects
+        product = _times(ld.values, ld.offsets, ld.first, direction.astype(np.float32))
+        product = (product + penalty * direction) * is_tested
+        if (curvature := direction @ product) <= 0:
+            break
+        effects += size / curvature * direction
+        residual = residual - size / curvature * product
+        size, previous = residual @ residual, size
+        direction = residual + size / previous * direction
+    return np.full(len(effects), np.nan)
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _times(values: np.ndarray, offsets: np.ndarray, first: np.ndarray, x: np.ndarray) -> np.ndarray:
+    out = np.empty_like(x)
+    for j in range(len(x)):
+        row, band, total = values[offsets[j] : offsets[j + 1]], x[first[j] :], np.float32(0)
+        for k in range(len(row)):
+            total += row[k] * band[k]
+        out[j] = total
+    return out

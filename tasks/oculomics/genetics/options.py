@@ -1,7 +1,7 @@
 """What a study may set about its genetics."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 from annotated_types import Ge, Gt, Interval, MinLen
 
@@ -33,24 +33,64 @@ class Components:
 
 
 @dataclass(frozen=True)
-class LdReference:
-    """Linkage disequilibrium, from the cohort's own development people."""
+class Gwas:
+    """The association tests."""
 
-    window_kb: Annotated[int, Gt(0)] = 3_000
-    """Variants further apart than this are taken as independent."""
-    people: Annotated[int, Ge(100)] = 20_000
-    """At most this many unrelated development people are used."""
+    model: Literal["single-step", "two-step"] = "single-step"
+    """`two-step` is REGENIE's method, which allows for relatives and gains power."""
+    engine: Literal["builtin", "regenie", "plink2"] = "builtin"
+    """Ours, or the named program. plink2 has no two-step model."""
+    rank_normalise: bool = False
+    """Replace each quantitative trait by the normal scores of its ranks."""
+    min_mac: Annotated[float, Ge(0)] = 5
+    """A variant is tested only if its minor allele count among a trait's people reaches this."""
+    firth_below_p: Annotated[float, Interval(gt=0, le=1)] = 0.01
+    """A binary trait's results under this p-value are refitted with Firth's penalty."""
+    block_size: Annotated[int, Interval(ge=10, le=10_000)] = 1_000
+    """Variants in each ridge regression of the two-step model."""
+
+    def __post_init__(self) -> None:
+        if (self.model, self.engine) == ("two-step", "plink2"):
+            raise ValueError("plink2 has no two-step model. Use the builtin or regenie engine")
 
 
 @dataclass(frozen=True)
-class LdpredGrid:
-    """LDpred's Gibbs sampler."""
+class LdWindow:
+    """Variants further apart than this are taken as independent."""
 
+    window_cm: Annotated[float, Gt(0)] = 3.0
+    """The window, where the genotypes have a genetic map."""
+    window_kb: Annotated[int, Gt(0)] = 3_000
+    """The window, where they have none."""
+
+
+@dataclass(frozen=True)
+class LdReference(LdWindow):
+    """Linkage disequilibrium, from the cohort's development people or from a panel."""
+
+    people: Annotated[int, Ge(100)] = 20_000
+    """At most this many unrelated development people are used."""
+    panel: tuple[str, ...] = ()
+    """Genotype files to use instead, relative to the study file. Other variants get no weight."""
+
+
+@dataclass(frozen=True)
+class Ldpred:
+    """LDpred2's models."""
+
+    model: Literal["grid", "auto", "infinitesimal"] = "grid"
+    """`grid` tries each p on tuning people, `auto` learns p, and `infinitesimal` takes it as 1."""
     p: Annotated[tuple[Annotated[float, Interval(gt=0, le=1)], ...], MinLen(1)] = (
         *(1.0, 0.3, 0.1, 0.03, 0.01, 0.003, 0.001),
     )
-    """Candidate shares of causal variants."""
+    """The grid's shares of causal variants."""
     burn_in: Annotated[int, Ge(0)] = 50
-    """Sweeps that are discarded."""
+    """The grid's sweeps that are discarded."""
     sweeps: Annotated[int, Gt(0)] = 100
-    """Sweeps that are averaged."""
+    """The grid's sweeps that are averaged."""
+    auto_chains: Annotated[int, Gt(0)] = 12
+    """The auto model's chains, which start from different values of p."""
+    auto_burn_in: Annotated[int, Ge(0)] = 300
+    """Its sweeps that are discarded."""
+    auto_sweeps: Annotated[int, Gt(0)] = 200
+    """Its sweeps that are averaged."""

@@ -1,17 +1,20 @@
 """Running plink2, and pointing it at each genotype format."""
 
+import os
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Self
 
 from oculomics.errors import BadInputError, RunError
 from oculomics.programs import PLINK2
 
 # From plink2's PglErr: failures of the machine rather than of the input.
 OUT_OF_MEMORY, WRITE_FAILED = 2, 5
+SUFFIXES = ".pgen", ".bed", ".bgen", ".vcf.gz", ".vcf"
 NOTHING_LEFT = "No variants remaining", "No variants loaded", "excluded by --chr", "All variants"
 
 
@@ -25,6 +28,34 @@ class Source:
     sample: Path | None = None
     info: Path | None = None
     allele_order: str = "ref-first"
+
+    @classmethod
+    def at(cls, path: Path) -> Self:
+        """A file, or the first with a prefix, and the companions that share its name."""
+        named = [path] if path.name.endswith(SUFFIXES) else [Path(f"{path}{s}") for s in SUFFIXES]
+        if not (found := next(filter(Path.is_file, named), None)):
+            raise BadInputError(f"{path} is no file or prefix of genotypes: {', '.join(SUFFIXES)}.")
+        source = cls._beside(found)
+        if absent := [file.name for file in source.files() if not file.is_file()]:
+            raise BadInputError(f"{found.name} needs {' and '.join(absent)} beside it.")
+        return source
+
+    @classmethod
+    def _beside(cls, path: Path) -> Self:
+        pvar, zipped, sample = (path.with_suffix(end) for end in (".pvar", ".pvar.zst", ".sample"))
+        match path.suffix:
+            case ".bed":
+                return cls("bed", path, path.with_suffix(".bim"), path.with_suffix(".fam"))
+            case ".pgen":
+                variants = zipped if zipped.exists() and not pvar.exists() else pvar
+                return cls("pgen", path, variants, path.with_suffix(".psam"))
+            case ".bgen":
+                return cls("bgen", path, sample=sample if sample.exists() else None)
+        return cls("vcf", path)
+
+    def files(self) -> list[Path]:
+        """It and its companions."""
+        return [file for file in (self.path, self.variants, self.sample, self.info) if file]
 
     def flags(self) -> list[object]:
         """The arguments that load it."""
@@ -45,10 +76,13 @@ def scratch(parent: Path | None) -> Iterator[Path]:
         yield Path(folder)
 
 
-def plink2(*arguments: object, out: Path, doing: str) -> None:
+def plink2(
+    *arguments: object, out: Path, doing: str, environment: dict[str, str] | None = None
+) -> None:
     """Run plink2. Its log can name people, so a failure keeps it out of the message."""
     command = [str(part) for part in (PLINK2.require(), *arguments, "--seed", 1, "--out", out)]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+    env = os.environ | (environment or {})
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace", env=env)
     if done.returncode == 0:
         return
     if done.returncode in (OUT_OF_MEMORY, WRITE_FAILED) or done.returncode < 0:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pgenlib
 
-from oculomics.cohort.ids import match_samples, read_sample_ids
+from oculomics.cohort.ids import among, match_samples, read_sample_ids
 from oculomics.errors import BadInputError
-from oculomics.genetics.genotypes import Genotypes, read_plink_table
+from oculomics.genetics.genotypes import Genotypes, write_ids, write_pgen
 from oculomics.genetics.options import VariantQc
 from oculomics.genetics.plink2 import Source, plink2, scratch
+from oculomics.genetics.variants import read_plink_table, read_variants, variant_ids, write_variants
 
 PANEL_VARIANTS = 100_000
 
@@ -32,8 +32,8 @@ def import_chromosome(
 ) -> Imported:
     """Write `out.pgen` with the listed people's biallelic variants that pass QC.
 
-    Everyone else, such as a withdrawn person's negative id, is masked by id. Variants are renamed
-    `chromosome:position:ref:alt`, and one that then appears twice is dropped.
+    Everyone else, such as a withdrawn person's negative id, is masked by id. A variant whose
+    position and alleles appear twice is dropped.
     """
     doing = f"importing chromosome {chromosome} of {source.path.name}"
     with scratch(out.parent) as folder:
@@ -59,7 +59,7 @@ def import_chromosome(
             *("--new-id-max-allele-len", 1000, "truncate", "--rm-dup", "exclude-all"),
             *("--maf", qc.min_maf, "--geno", 1 - qc.min_call_rate, "dosage"),
             *("--hwe", qc.min_hwe_p, "keep-fewhet", *quality),
-            *("--make-pgen", "erase-phase", "pvar-cols=", "psam-cols=", "--sort-vars"),
+            *("--make-pgen", "erase-phase", "pvar-cols=maybecm", "psam-cols=", "--sort-vars"),
             out=folder / "kept",
             doing=doing,
         )
@@ -69,15 +69,24 @@ def import_chromosome(
             out=folder / "checks",
             doing=doing,
         )
-        for suffix in (".pgen", ".pvar", ".psam"):
+        kept = read_variants(folder / "kept.pvar")
+        write_variants(_named_as_in(Path(str(source.variants)), kept), Path(f"{out}.pvar"))
+        for suffix in (".pgen", ".psam"):
             (folder / f"kept{suffix}").rename(f"{out}{suffix}")
         calls = read_plink_table(folder / "checks.smiss")
         pruned = (folder / "checks.prune.in").read_text().split()
     calls.columns = pd.Index(["participant_id", "missing", "variants"])
     return Imported(
         calls.astype({"missing": "int64", "variants": "int64"}),
-        np.flatnonzero(Genotypes(out).variants["variant_id"].isin(pruned)).tolist(),
+        np.flatnonzero(among(kept["rsid"], pd.Series(pruned, dtype="str"))).tolist(),
     )
+
+
+def _named_as_in(original: Path, kept: pd.DataFrame) -> pd.DataFrame:
+    """Restore the file's own names, by which variant lists and some outside scores go."""
+    keys = ["chromosome", "position", "other_allele", "effect_allele"]
+    names = read_variants(original).drop_duplicates(keys)[[*keys, "rsid"]]
+    return kept.drop(columns="rsid").merge(names, how="left", on=keys).fillna({"rsid": "."})
 
 
 def _quality_filter(
@@ -118,24 +127,9 @@ def write_panel(
 ) -> None:
     """Gather each chromosome's independent variants, evenly thinned, into one fileset."""
     stride = -(-sum(len(indices) for _, indices in chromosomes) // PANEL_VARIANTS)
-    chosen = [(prefix, np.array(indices[::stride])) for prefix, indices in chromosomes]
-    count = sum(len(indices) for _, indices in chosen)
-    variants = []
-    with pgenlib.PgenWriter(
-        bytes(Path(f"{out}.pgen")), len(participant_ids), variant_ct=count, nonref_flags=True
-    ) as writer:
-        for prefix, indices in chosen:
-            genotypes = Genotypes(prefix, participant_ids)
-            variants.append(genotypes.variants.iloc[indices])
-            for start in range(0, len(indices), 256):
-                writer.append_biallelic_batch(genotypes.hard_calls(indices[start : start + 256]))
-    names = {"chromosome": "#CHROM", "position": "POS", "variant_id": "ID"}
-    names |= {"other_allele": "REF", "effect_allele": "ALT"}
-    table = pd.concat(variants)[list(names)].rename(columns=names)
-    table.to_csv(f"{out}.pvar", sep="\t", index=False)
-    write_ids(participant_ids, Path(f"{out}.psam"))
-
-
-def write_ids(participant_ids: pd.Series, path: Path) -> None:
-    """A list of people that plink2 reads as a `.psam` or with `--keep`."""
-    path.write_text("\n".join(["#IID", *participant_ids, ""]), encoding="utf-8")
+    views = [
+        Genotypes.open(prefix, participant_ids)[np.array(indices[::stride], int)]
+        for prefix, indices in chromosomes
+    ]
+    named = [replace(v, variants=v.variants.assign(rsid=variant_ids(v.variants))) for v in views]
+    write_pgen(named, out, hard_calls=True)

@@ -1,18 +1,56 @@
 """Many polygenic scores in one pass over the genotypes."""
 
 import numpy as np
+import pandas as pd
 
-from oculomics.genetics.genotypes import Genotypes
+from oculomics.cohort.ids import among
+from oculomics.genetics import threads
+from oculomics.genetics.dosages import Dosages
+from oculomics.genetics.genotypes import DENSE_CELLS, Genotypes
 
 
-def score(genotypes: Genotypes, weights: np.ndarray, mean_dosage: np.ndarray) -> np.ndarray:
-    """`people x scores` from `variants x scores` weights per ALT allele.
+def score(
+    genotypes: Genotypes, weights: np.ndarray, mean_dosage: np.ndarray | None = None
+) -> np.ndarray:
+    """`people x scores`: sums of ALT dosages times `variants x scores` weights.
 
-    Dosages are centred on `mean_dosage`, which should come from the people who trained the weights.
-    A missing call therefore counts as that mean, and nobody's score depends on who else is scored.
+    A missing call counts as `mean_dosage`. If that comes from the people who trained the weights,
+    nobody's score depends on who else is scored. Without it, it is the mean of the people here.
     """
-    totals = np.zeros((genotypes.n_people, weights.shape[1]), np.float32)
-    for block in genotypes.blocks():
-        centred = genotypes.centred(block, mean_dosage[block])
-        totals += centred.T @ np.ascontiguousarray(weights[block], np.float32)
+
+    def partial(span: slice) -> np.ndarray:
+        total = np.zeros((genotypes.n_people, weights.shape[1]))
+        for part, block in genotypes[span].blocks():
+            mean = block.means() if mean_dosage is None else mean_dosage[span][part].astype(float)
+            total += block.scores(weights[span][part], mean)
+            total += mean @ weights[span][part]
+        return total
+
+    totals = np.zeros((genotypes.n_people, weights.shape[1]))
+    for total in threads.in_order(partial, genotypes.spans()):
+        totals += total
     return totals
+
+
+def score_heterozygosity(
+    genotypes: Genotypes, weights: np.ndarray, typical: pd.Series | None = None
+) -> np.ndarray:
+    """The same for 1 - |dosage - 1|. A missing call counts as the `typical` people's mean."""
+    ids = genotypes.participant_ids
+    is_typical = among(ids, ids if typical is None else typical).to_numpy()
+    totals = np.zeros((genotypes.n_people, weights.shape[1]))
+    for span in genotypes.spans(1 + DENSE_CELLS // genotypes.n_people):
+        dosages = genotypes[span].read().dosages()
+        values = np.where(dosages < 0, -9, 1 - np.abs(dosages - 1))
+        mean = Dosages(values[:, is_typical]).means()
+        totals += Dosages(values).scores(weights[span], mean) + mean @ weights[span]
+    return totals
+
+
+def mean_dosages(genotypes: Genotypes) -> np.ndarray:
+    """Each variant's mean over the people with a call."""
+
+    def partial(span: slice) -> np.ndarray:
+        return np.concatenate([block.means() for _, block in genotypes[span].blocks()])
+
+    return np.concatenate(list(threads.in_order(partial, genotypes.spans())))

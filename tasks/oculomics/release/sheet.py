@@ -55,6 +55,16 @@ class Sheet:
             self._take(np.flatnonzero(~dropped))
         return int(dropped.sum())
 
+    def check_ids(self) -> None:
+        """Note rows with no id, or with one that another row has."""
+        twice = self.ids.duplicated(keep=False) & self.ids.notna()
+        for is_bad, fault in (self.ids.isna(), "no id"), (twice, "duplicate ids"):
+            if is_bad.any():
+                rows = describe_rows(self.ids[is_bad], self.ids[is_bad])
+                self.problems.append(
+                    Problem(self.id_place, fault, "Keep one row per person.", rows)
+                )
+
     def join(self, other: "Sheet", *, may_differ: bool = False) -> None:
         """Add another table's columns, by id.
 
@@ -66,7 +76,7 @@ class Sheet:
                 rows = describe_rows(sheet.ids[is_bad], sheet.ids[is_bad])
                 self.problems.append(Problem(sheet.id_place, fault, remedy, rows))
 
-        note(other, other.ids.duplicated(keep=False), "duplicate ids", "Keep one row per person.")
+        other.check_ids()
         for sheet, peer in () if may_differ else ((self, other), (other, self)):
             remedy = "Export every table for the same people."
             note(sheet, ~sheet.ids.isin(peer.ids), f"ids that {peer.name} lacks", remedy)
@@ -117,7 +127,10 @@ class Sheet:
 
     def looks_numeric(self, column: str) -> bool:
         """Whether most of the filled cells are written as numbers."""
-        return bool(self.text(column).dropna().str.fullmatch(NUMBER).mean() > 0.5)
+        filled = self.cells(column).drop_null()
+        sample = filled.take(np.arange(0, len(filled), 1 + len(filled) // 200))
+        matches = pc.match_substring_regex(sample, f"^{NUMBER}$").to_pylist()
+        return bool(2 * sum(matches) > len(matches))
 
     def complain(self, column: str, rows: np.ndarray, fault: str, remedy: str) -> None:
         """Note a fault in the rows with these numbers, if there are any."""

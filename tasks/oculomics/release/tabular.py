@@ -23,7 +23,7 @@ from oculomics.release.values import Text, plain_ids
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
 SUFFIXES = (*TEXT_SUFFIXES, *(f"{suffix}.gz" for suffix in TEXT_SUFFIXES), ".parquet", ".xlsx")
-PREAMBLE_LINES = 20
+PREAMBLE_LINES = 40
 BLOCK_BYTES = 2**24
 """Also the longest that a line may be."""
 BLANKS = pa.array(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", ".", "[]"])
@@ -42,6 +42,11 @@ class Header:
     lines: int = 0
     body: list[list[str]] = field(default_factory=list, repr=False)
     """A workbook's rows, since it cannot be read in part."""
+    written: list[str] = field(default_factory=list, repr=False)
+
+    def as_written(self, name: str) -> str:
+        """A column's name before it was tidied."""
+        return self.written[self.names.index(name)].strip()
 
 
 def find_header(path: Path, is_id: Callable[[str], object]) -> Header | None:
@@ -52,7 +57,7 @@ def find_header(path: Path, is_id: Callable[[str], object]) -> Header | None:
         for cells, delimiter, line in sorted(candidates, key=lambda found: len(found[0]) < 2):
             names = [tidy(cell) for cell in cells]
             if id_column := next(filter(is_id, names), None):
-                return Header(path, names, id_column, delimiter, line)
+                return Header(path, names, id_column, delimiter, line, written=cells)
         return None
 
     try:
@@ -65,6 +70,8 @@ def find_header(path: Path, is_id: Callable[[str], object]) -> Header | None:
             if header := first((row, ",", n) for n, row in enumerate(rows[:PREAMBLE_LINES], 1)):
                 header.body.extend(rows[header.lines :])
                 found.append(header)
+    except FileNotFoundError:
+        raise BadInputError(f"{path} does not exist.") from None
     except DAMAGE as error:
         raise _unreadable(path, error) from None
     if len(found) > 1:

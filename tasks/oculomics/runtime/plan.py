@@ -80,5 +80,10 @@ class Plan:
         return [parent for parent in node.upstream if parent not in implied]
 
 
+def outputs_of(nodes: Mapping[str, Node], output: str) -> dict[str, Ref]:
+    """The same output of each of some named nodes."""
+    return {name: node[output] for name, node in nodes.items()}
+
+
 def _refs(value: Input) -> list[Ref]:
     return [value] if isinstance(value, Ref) else list((value or {}).values())

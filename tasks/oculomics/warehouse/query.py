@@ -8,8 +8,7 @@ import psycopg2
 from psycopg2.extensions import connection as Connection
 
 from oculomics.errors import BadInputError
-
-FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]+$)")
+from oculomics.files import FORMULA
 
 
 def write_csv(connection: Connection, query: str, out: TextIO) -> None:
@@ -32,4 +31,4 @@ def write_csv(connection: Connection, query: str, out: TextIO) -> None:
 
 
 def _inert(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell
+    return f"'{cell}" if isinstance(cell, str) and re.match(FORMULA, cell) else cell

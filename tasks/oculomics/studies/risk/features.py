@@ -16,6 +16,7 @@ COMBINATIONS = {
     ),
     "not_imaged": ("prs", "igs", "covariates", "prs+igs", FULL["not_imaged"], EXTERNAL, "age_sex"),
 }
+BUILT_IN = frozenset(name for name in COMBINATIONS["imaged"] if "+" not in name)
 
 
 def narrowed(features: str, available: Collection[str]) -> str:
@@ -24,8 +25,13 @@ def narrowed(features: str, available: Collection[str]) -> str:
 
 
 def combinations(population: str, available: Collection[str]) -> list[str]:
-    """The paper's combinations and the baselines, as far as the cohort allows."""
-    each = (narrowed(features, available) for features in COMBINATIONS[population])
+    """The paper's combinations and the baselines, as far as the cohort allows.
+
+    Any other predictors are modelled alone, and all together with the full model.
+    """
+    outside = [name for name in available if name not in BUILT_IN]
+    listed = (*COMBINATIONS[population], *outside, "+".join([FULL[population], *outside]))
+    each = (narrowed(features, available) for features in listed)
     return [features for features in dict.fromkeys(each) if features]
 
 

@@ -1,16 +1,15 @@
 """The `risk` study's graph. A predictor is any table that `_predictors` returns."""
 
-from collections.abc import Mapping
 from typing import get_args
 
 from oculomics.fusion.options import Learner
-from oculomics.runtime.plan import Node, Plan, Ref
-from oculomics.runtime.step import Step
+from oculomics.runtime.plan import Node, Plan, Ref, outputs_of
 from oculomics.studies.intake.plan import Intake, add_intake
 from oculomics.studies.intake.steps.publish import Destination, publish_results
 from oculomics.studies.intake.steps.scans import DecodedScans
-from oculomics.studies.risk.settings import Genetics, Imaging, RiskStudy
-from oculomics.studies.risk.steps import evaluation, fusion, genetics, imaging, report
+from oculomics.studies.risk.genetics_plan import GeneticsPlan
+from oculomics.studies.risk.settings import Imaging, RiskStudy
+from oculomics.studies.risk.steps import evaluation, fusion, imaging, report
 
 NETWORKS = 5
 """`cohort.folds.PAIRED`, which a plan cannot import without NumPy."""
@@ -20,7 +19,7 @@ def build_plan(study: RiskStudy) -> Plan:
     """The graph depends on the study file alone, never on the data or the clock."""
     plan = Plan()
     intake = add_intake(plan, study)
-    predictors, details = _predictors(plan, study, intake)
+    predictors, details, notes = _predictors(plan, study, intake)
     cohort = intake.split["cohort"]
     populations = ["imaged", "not_imaged"] if study.has_imaged else ["not_imaged"]
     with plan.group("fusion"):
@@ -42,9 +41,9 @@ def build_plan(study: RiskStudy) -> Plan:
         models = plan.add(
             evaluation.evaluate_models,
             cohort=cohort,
-            scores=_each(fused, "scores"),
-            shares=_each(fused, "shap_shares"),
-            notes=intake.notes,
+            scores=outputs_of(fused, "scores"),
+            shares=outputs_of(fused, "shap_shares"),
+            notes=notes,
         )
         singles = plan.add(
             evaluation.evaluate_predictors,
@@ -92,10 +91,8 @@ def build_plan(study: RiskStudy) -> Plan:
     return plan
 
 
-def _predictors(
-    plan: Plan, study: RiskStudy, intake: Intake
-) -> tuple[dict[str, Ref], dict[str, Ref]]:
-    """Each predictor's table by its name in `features`, and what the report shows of them."""
+def _predictors(plan: Plan, study: RiskStudy, intake: Intake) -> tuple[dict[str, Ref], ...]:
+    """Each predictor's table by its name in `features`, what the report shows, and notes."""
     with plan.group("cohort"):
         clinical = plan.add(
             fusion.select_clinical,
@@ -106,12 +103,15 @@ def _predictors(
     details: dict[str, Ref] = {}
     if study.idps:
         predictors["idps"] = intake.cohort["idps"]
+    notes = intake.notes
     if study.genetics:
         with plan.group("genetics"):
-            scores, choice, summary = _add_genetics(plan, study, study.genetics, intake)
-        predictors |= {"prs": scores["prs"]} | ({"igs": scores["igs"]} if study.idps else {})
-        details |= {"heritability": summary["heritability"], "ldpred": choice["chosen"]}
-        details |= {name: summary[name] for name in ("manhattan", "qq")}
+            (added := GeneticsPlan(plan, study, study.genetics, intake)).add()
+        predictors, details, notes = (
+            predictors | added.predictors,
+            added.details,
+            notes | added.notes,
+        )
     if study.imaging and intake.scans:
         with plan.group("imaging"):
             ids = _add_imaging(
@@ -119,67 +119,7 @@ def _predictors(
             )
         predictors |= {"ids": ids["ids"], "thumbnail": intake.scans["thumbnails"]}
         details["slices"] = ids["slices"]
-    return predictors, details
-
-
-def _add_genetics(
-    plan: Plan, study: RiskStudy, options: Genetics, intake: Intake
-) -> tuple[Node, Node, Node]:
-    split = intake.split["split"]
-    traits = plan.add(
-        genetics.gather_traits,
-        cohort=intake.split["cohort"],
-        idps=intake.cohort["idps"],
-        participants=intake.release["participants"],
-        components=intake.components,
-    )["traits"]
-
-    def by_chromosome(step: Step, **arguments: object) -> dict[str, Node]:
-        """A node for each chromosome. A dict argument gives each one its own entry."""
-        with plan.group(step.name):
-            return {
-                name: plan.add(
-                    step,
-                    at=f"chr{name}",
-                    genotypes=genotypes,
-                    **{key: v[name] if isinstance(v, dict) else v for key, v in arguments.items()},
-                )
-                for name, genotypes in intake.genotypes.items()
-            }
-
-    sumstats = _each(by_chromosome(genetics.run_gwas, traits=traits), "sumstats")
-    reference = {"split": split, "components": intake.components, "options": options.ld}
-    ld = _each(by_chromosome(genetics.compute_ld, **reference, seed=study.seed), "ld")
-    summary = plan.add(
-        genetics.summarise_gwas,
-        sumstats=sumstats,
-        ld=ld,
-        genotypes=intake.genotypes,
-        idps=study.idps,
-    )
-    grids = by_chromosome(
-        genetics.fit_ldpred,
-        sumstats=sumstats,
-        ld=ld,
-        priors=summary["priors"],
-        split=split,
-        grid=options.ldpred,
-        seed=study.seed,
-    )
-    choice = plan.add(
-        genetics.choose_p, trials=_each(grids, "trials"), traits=traits, p=options.ldpred.p
-    )
-    parts = by_chromosome(
-        genetics.score_genotypes,
-        sumstats=sumstats,
-        candidates=_each(grids, "candidates"),
-        chosen=choice["chosen"],
-        split=split,
-    )
-    scores = plan.add(
-        genetics.total_scores, parts=_each(parts, "part"), split=split, idps=study.idps
-    )
-    return scores, choice, summary
+    return predictors, details, notes
 
 
 def _add_imaging(plan: Plan, options: Imaging, scans: Ref, cohort: Ref, seed: int) -> Node:
@@ -198,7 +138,10 @@ def _add_imaging(plan: Plan, options: Imaging, scans: Ref, cohort: Ref, seed: in
         for model in range(NETWORKS)
     }
     logits = plan.add(
-        imaging.score_scans, **shared, weights=_each(networks, "weights"), network=options.network
+        imaging.score_scans,
+        **shared,
+        weights=outputs_of(networks, "weights"),
+        network=options.network,
     )["logits"]
     return plan.add(
         fusion.aggregate_slices,
@@ -208,7 +151,3 @@ def _add_imaging(plan: Plan, options: Imaging, scans: Ref, cohort: Ref, seed: in
         options=options.aggregation,
         seed=seed,
     )
-
-
-def _each(nodes: Mapping[str, Node], output: str) -> dict[str, Ref]:
-    return {name: node[output] for name, node in nodes.items()}

@@ -13,7 +13,9 @@ import pandas as pd
 from oculomics.cohort.folds import FOLDS, PAIRED, TEST, Roles, roles
 from oculomics.errors import BadInputError
 from oculomics.evaluation.discrimination import Placements
-from oculomics.genetics.null_models import Panel, linear_panel, logistic_panel, orthonormal_basis
+from oculomics.genetics.adjustment import adjust_for_ancestry
+from oculomics.genetics.traits import Traits
+from oculomics.genetics.tuning import adjusted, correlations
 
 DISEASE = "is_case"
 MIN_WITHIN_BATCH = 0.1
@@ -80,17 +82,14 @@ def gather(
     return people.join(measures).join(covariates.add_prefix("covariate:")).reset_index()
 
 
-def panels(traits: pd.DataFrame) -> list[Panel]:
-    """The null models of every test, each on its own training people."""
-    covariates, idps = _columns(traits, "covariate:"), _columns(traits, "idp:")
-    disease = traits[[DISEASE]].to_numpy(np.float32)
-    every = list(batches(FOLDS + PAIRED * idps.shape[1]))
-    masked = [np.where(b.roles(traits).fit[:, None], disease, np.nan) for b in every[:FOLDS]]
-    result = [logistic_panel(np.hstack(masked), covariates)]
-    if idps.size:
-        masked = [np.where(b.roles(traits).fit[:, None], idps, np.nan) for b in every[FOLDS:]]
-        result.append(linear_panel(np.hstack(masked), covariates))
-    return result
+def by_test(traits: pd.DataFrame) -> Traits:
+    """A trait for every test, which is blank for all but that test's training people."""
+    disease, idps = traits[[DISEASE]].to_numpy(float), _columns(traits, "idp:")
+    values = np.full((len(traits), FOLDS + PAIRED * idps.shape[1]), np.nan, np.float32)
+    for batch in batches(values.shape[1]):
+        fit = batch.roles(traits).fit
+        values[fit, batch.tests] = (disease if batch.is_disease else idps)[fit]
+    return Traits(values, np.arange(values.shape[1]) < FOLDS, _columns(traits, "covariate:"))
 
 
 def merit(traits: pd.DataFrame, batch: Batch, scores: np.ndarray) -> np.ndarray:
@@ -102,27 +101,20 @@ def merit(traits: pd.DataFrame, batch: Batch, scores: np.ndarray) -> np.ndarray:
     covariates = _columns(people, "covariate:")
     if batch.is_disease:
         is_case = people[DISEASE].to_numpy()
-        adjusted = _residuals(scores[:, 0], covariates)
-        return np.array([[Placements.of(column, is_case).cases.mean() for column in adjusted.T]])
-    result = np.zeros(scores.shape[1:])
-    for test, trait in enumerate(_columns(people, "idp:").T):
-        if (known := ~np.isnan(trait)).any():
-            both = _residuals(
-                np.column_stack([trait[known], scores[known, test]]), covariates[known]
-            )
-            both /= np.maximum(np.linalg.norm(both, axis=0), 1e-30)
-            result[test] = both[:, 0] @ both[:, 1:]
-    return result
+        columns = adjusted(scores[:, 0], covariates).T
+        return np.array([[Placements.of(column, is_case).cases.mean() for column in columns]])
+    return correlations(scores, _columns(people, "idp:"), covariates)
+
+
+def without_ancestry(
+    scores: np.ndarray, people: pd.DataFrame, components: pd.DataFrame | None
+) -> np.ndarray:
+    """Everyone's scores, adjusted by models of the development people, if components are given."""
+    if components is None:
+        return scores
+    ancestry = components.set_index("participant_id").loc[people["participant_id"]].to_numpy(float)
+    return adjust_for_ancestry(scores, ancestry, (people["fold"] != TEST).to_numpy())
 
 
 def _columns(traits: pd.DataFrame, prefix: str) -> np.ndarray:
     return traits.filter(regex=f"^{prefix}").to_numpy(float)
-
-
-def _residuals(values: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-    basis = orthonormal_basis(covariates)
-    if 2 * basis.shape[1] > len(basis):  # Too few people to adjust; just centre.
-        basis = basis[:, :0]
-        values = values - values.mean(axis=0)
-    residuals: np.ndarray = values - basis @ (basis.T @ values)
-    return residuals

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from oculomics.fusion.options import Boosting
-from oculomics.genetics.options import Components, LdpredGrid, LdReference
+from oculomics.genetics.options import Components, Ldpred, LdReference
 from oculomics.imaging.options import Network, Recipe, Training
 from oculomics.studies.intake.survey import Survey
 from oculomics.studies.risk.settings import PUBLISHED_AGGREGATION, Genetics, Imaging, RiskStudy
@@ -51,7 +51,7 @@ def _genetics(chromosomes: tuple[int, ...], quick: bool) -> Genetics:
         chromosomes=chromosomes,
         components=Components(count=5, people=1_000),
         ld=LdReference(people=5_000),
-        ldpred=LdpredGrid(p=(1.0, 0.1, 0.03, 0.01, 0.001), burn_in=20, sweeps=50),
+        ldpred=Ldpred(p=(1.0, 0.1, 0.03, 0.01, 0.001), burn_in=20, sweeps=50),
     )
 
 

@@ -98,7 +98,7 @@ def infer_kinship(panel: In[Folder], supplied: In[Record], kinship: Out[Table]) 
     if supplied.read():
         kinship.write(pd.DataFrame(columns=["participant_id", "relative_id", "kinship"]))
         return
-    threshold = kinship_threshold(Genotypes(fileset(panel)).n_variants)
+    threshold = kinship_threshold(Genotypes.open(fileset(panel)).n_variants)
     kinship.write(ancestry.infer_kinship(fileset(panel), threshold, kinship.path.parent))
 
 

@@ -17,10 +17,10 @@ Tables = Mapping[str, pd.DataFrame]
 def genetics(tables: Tables) -> Section:
     """The disease's GWAS and its PRS."""
     qq, chosen = tables["qq"], tables["ldpred"]
-    folds = chosen.loc[chosen["trait"] == DISEASE, "p"].value_counts().sort_index()
-    shares = ", ".join(f"{p:g} in {count}" for p, count in folds.items())
+    folds = chosen.loc[chosen["trait"] == DISEASE, "p"].sort_values().map("{:.2g}".format)
+    shares = ", ".join(f"{p} in {count}" for p, count in folds.value_counts(sort=False).items())
     text = (
-        f"{tables['heritability']['variants'].iloc[0]:,} variants passed QC. The GWAS is adjusted "
+        f"{tables['heritability']['variants'].iloc[0]:,} variants were tested, adjusted "
         "for principal components and, where recorded, age, sex and batch. LDpred's share of "
         f"causal variants was {shares} of the ten folds."
     )

@@ -1,9 +1,12 @@
 """From genotypes to the PRS and the IGSs. Each chromosome's steps handle every trait and fold."""
 
-from oculomics.genetics.options import LdpredGrid, LdReference
+from oculomics.genetics.options import Gwas, Ldpred
 from oculomics.runtime.artifacts import AggregateOut, Folder, In, ModelOut, Out, Record, Table
 from oculomics.runtime.step import Size, step
-from oculomics.studies.intake.steps.genotypes import fileset
+from oculomics.studies.intake.steps.association import selected
+
+FIRST_STEP_VARIANTS = 500_000
+MEANS = "means.npy"
 
 
 @step(image="genetics")
@@ -21,36 +24,53 @@ def gather_traits(
 
 
 @step(image="genetics", size=Size.LARGE)
-def run_gwas(genotypes: In[Folder], traits: In[Table], sumstats: ModelOut[Folder]) -> None:
-    """Test one chromosome against the disease and every IDP, in every fold, in one pass."""
-    from oculomics.genetics import gwas
-    from oculomics.genetics.genotypes import Genotypes
-    from oculomics.studies.risk.polygenic import panels
+def fit_background(
+    genotypes: dict[str, In[Folder]],
+    selection: In[Folder],
+    traits: In[Table],
+    background: Out[Folder],
+    *,
+    options: Gwas,
+) -> None:
+    """Predict every trait from the whole genome: the two-step model's first step."""
+    from oculomics.analyses.engines import fit_first_step
+    from oculomics.studies.risk.polygenic import by_test
 
     table = traits.read()
-    people = Genotypes(fileset(genotypes), table["participant_id"])
-    gwas.run_gwas(people, panels(table)).save(sumstats.path)
+    views = [selected(folder, selection, table["participant_id"]) for folder in genotypes.values()]
+    stride = -(-sum(view.n_variants for view in views) // FIRST_STEP_VARIANTS)
+    fit_first_step([view[::stride] for view in views], by_test(table), options, background.path)
 
 
 @step(image="genetics", size=Size.LARGE)
-def compute_ld(
+def run_gwas(
     genotypes: In[Folder],
-    split: In[Table],
-    components: In[Table],
-    ld: ModelOut[Folder],
+    selection: In[Folder],
+    traits: In[Table],
+    background: In[Folder] | None,
+    sumstats: ModelOut[Folder],
+    mean_dosage: ModelOut[Folder],
     *,
-    options: LdReference,
-    seed: int,
+    options: Gwas,
 ) -> None:
-    """Correlate one chromosome's nearby variants, among unrelated development people."""
-    from oculomics.cohort.split import reference_people
-    from oculomics.genetics import ld as banded
-    from oculomics.genetics.genotypes import Genotypes
+    """Test one chromosome against the disease and every IDP, in every fold, in one pass."""
+    import numpy as np
 
-    people = reference_people(split.read(), options.people, seed)
-    covariates = components.read().set_index("participant_id").loc[people].to_numpy()
-    reference = Genotypes(fileset(genotypes), people)
-    banded.compute_ld(reference, covariates, 1_000 * options.window_kb).save(ld.path)
+    from oculomics.analyses.engines import associate
+    from oculomics.genetics.score import mean_dosages
+    from oculomics.genetics.stored import Sumstats, allocate
+    from oculomics.studies.risk.polygenic import by_test
+
+    table = traits.read()
+    view, tests = selected(genotypes, selection, table["participant_id"]), by_test(table)
+    shape, done = (view.n_variants, len(tests.is_binary)), 0
+    beta, se = (allocate(sumstats.path, name, *shape) for name in ("beta", "se"))
+    first_step = background.path if background else None
+    for block in associate([view], tests, options, first_step, sumstats.path.parent):
+        span = slice(done, done := done + len(block.variants))
+        beta[span], se[span] = block.beta, block.se
+    Sumstats(beta, se, tests.effective_n[None]).save(sumstats.path)
+    np.save(mean_dosage.path / MEANS, mean_dosages(view))
 
 
 @step(image="genetics", size=Size.LARGE)
@@ -58,6 +78,7 @@ def summarise_gwas(
     sumstats: dict[str, In[Folder]],
     ld: dict[str, In[Folder]],
     genotypes: dict[str, In[Folder]],
+    selection: In[Folder],
     priors: ModelOut[Record],
     heritability: AggregateOut[Table],
     manhattan: AggregateOut[Table],
@@ -70,69 +91,71 @@ def summarise_gwas(
     import pandas as pd
 
     from oculomics.genetics import display
-    from oculomics.genetics.genotypes import Genotypes
-    from oculomics.genetics.gwas import Sumstats
     from oculomics.genetics.heritability import estimate_heritability
     from oculomics.genetics.ld import BandedLd
+    from oculomics.genetics.stored import Sumstats
     from oculomics.studies.risk.polygenic import name_tests
 
     results = [Sumstats.load(folder.path) for folder in sumstats.values()]
-    z, n = np.concatenate([result.z for result in results]), results[0].effective_n
-    scores = np.concatenate([BandedLd.load(folder.path).scores for folder in ld.values()])
-    h2, se = estimate_heritability(z, scores, n)
-    priors.write({"h2": np.nan_to_num(h2).tolist(), "variants": len(z)})
-    heritability.write(name_tests(idps).assign(h2=h2, se=se, n=n, variants=len(z)))
-    variants = [Genotypes(fileset(folder)).variants for folder in genotypes.values()]
-    manhattan.write(display.manhattan(pd.concat(variants, ignore_index=True), z[:, 0]))
-    qq.write(display.qq(z[:, 0]))
+    bands = [BandedLd.load(folder.path) for folder in ld.values()]
+    found = estimate_heritability(list(zip(results, bands, strict=True)))
+    z = np.concatenate([result.beta[:, 0] / result.se[:, 0] for result in results])
+    priors.write({"h2": np.nan_to_num(found.h2).tolist(), "variants": found.variants.tolist()})
+    columns = {"h2": found.h2, "se": found.se, "n": results[0].n[0], "variants": len(z)}
+    heritability.write(name_tests(idps).assign(**columns))
+    variants = [selected(folder, selection).variants for folder in genotypes.values()]
+    manhattan.write(display.manhattan(pd.concat(variants, ignore_index=True), z))
+    qq.write(display.qq(z))
 
 
 @step(image="genetics", size=Size.LARGE)
 def fit_ldpred(
-    genotypes: In[Folder],
-    sumstats: In[Folder],
-    ld: In[Folder],
+    genotypes: dict[str, In[Folder]],
+    sumstats: dict[str, In[Folder]],
+    ld: dict[str, In[Folder]],
+    mean_dosage: dict[str, In[Folder]],
+    selection: In[Folder],
     priors: In[Record],
     split: In[Table],
     candidates: ModelOut[Folder],
     trials: Out[Folder],
     *,
-    grid: LdpredGrid,
+    options: Ldpred,
     seed: int,
 ) -> None:
-    """Shrink one chromosome's effects for every p, and try them on each fold's tuning people."""
+    """Shrink some chromosomes' effects, and try each candidate on its fold's tuning people."""
     import numpy as np
 
-    from oculomics.genetics.genotypes import Genotypes
-    from oculomics.genetics.gwas import Sumstats
+    from oculomics.genetics import ldpred
     from oculomics.genetics.ld import BandedLd
-    from oculomics.genetics.ldpred import fit_grid
     from oculomics.genetics.score import score
+    from oculomics.genetics.stored import Sumstats
     from oculomics.studies.risk.polygenic import batches
 
-    marginal, prior, people = Sumstats.load(sumstats.path), priors.read(), split.read()
-    h2, rng = np.array(prior["h2"]), np.random.default_rng(seed)
-    fitted = fit_grid(marginal, BandedLd.load(ld.path), h2, prior["variants"], grid, rng)
-    fitted.save(candidates.path)
-    np.save(trials.path / "diverged", fitted.diverged)
-    for number, batch in enumerate(batches(len(h2))):
-        tuning = Genotypes(fileset(genotypes), people["participant_id"][batch.roles(people).tune])
-        weights = fitted.weights[batch.tests]
-        scores = score(tuning, weights.reshape(-1, tuning.n_variants).T, marginal.mean_dosage)
-        np.save(trials.path / str(number), scores.reshape(-1, *weights.shape[:2]))
+    prior, people = {name: np.array(each) for name, each in priors.read().items()}, split.read()
+    inputs = [(Sumstats.load(sumstats[n].path), BandedLd.load(ld[n].path)) for n in genotypes]
+    fitted = ldpred.fit_ldpred(inputs, prior["h2"], prior["variants"], options, seed)
+    np.save(trials.path / "diverged", fitted[0].diverged)
+    np.save(trials.path / "p", fitted[0].p)
+    totals: dict[int, np.ndarray] = {}
+    for name, own in zip(genotypes, fitted, strict=True):
+        np.save(candidates.path / name, own.weights)
+        view, mean = selected(genotypes[name], selection), np.load(mean_dosage[name].path / MEANS)
+        for number, batch in enumerate(batches(len(own.weights))):
+            tuning = view.of_people(people["participant_id"][batch.roles(people).tune])
+            weights = own.weights[batch.tests]
+            scores = score(tuning, weights.reshape(-1, tuning.n_variants).T, mean)
+            totals[number] = scores.reshape(-1, *weights.shape[:2]) + totals.get(number, 0)
+    for number, total in totals.items():
+        np.save(trials.path / str(number), total.astype(np.float32))
 
 
 @step(image="genetics")
-def choose_p(
-    trials: dict[str, In[Folder]],
-    traits: In[Table],
-    chosen: ModelOut[Table],
-    *,
-    p: tuple[float, ...],
-) -> None:
+def choose_p(trials: dict[str, In[Folder]], traits: In[Table], chosen: ModelOut[Table]) -> None:
     """Choose each test's share of causal variants. A chain that diverged is never chosen."""
     import numpy as np
 
+    from oculomics.genetics.tuning import choose
     from oculomics.studies.risk.polygenic import batches, merit, name_tests
 
     def total(name: object) -> np.ndarray:
@@ -143,19 +166,18 @@ def choose_p(
 
     table, diverged = traits.read(), total("diverged") > 0
     every = enumerate(batches(len(diverged)))
-    merits = np.concatenate([merit(table, batch, total(number)) for number, batch in every])
-    best = np.where(diverged, -np.inf, merits).argmax(axis=1)
+    best = choose(np.concatenate([merit(table, b, total(n)) for n, b in every]), diverged)
+    p = np.load(next(iter(trials.values())).path / "p.npy")[np.arange(len(best)), best]
     idps = [name.removeprefix("idp:") for name in table.columns if name.startswith("idp:")]
-    tests = name_tests(idps).assign(
-        candidate=best, p=np.take(p, best), diverged=diverged.sum(axis=1)
-    )
-    chosen.write(tests.assign(is_usable=tests["diverged"] < len(p)))
+    tests = name_tests(idps).assign(candidate=best, p=p, diverged=diverged.sum(axis=1))
+    chosen.write(tests.assign(is_usable=tests["diverged"] < diverged.shape[1]))
 
 
 @step(image="genetics", size=Size.LARGE)
 def score_genotypes(
     genotypes: In[Folder],
-    sumstats: In[Folder],
+    selection: In[Folder],
+    mean_dosage: In[Folder],
     candidates: In[Folder],
     chosen: In[Table],
     split: In[Table],
@@ -164,24 +186,20 @@ def score_genotypes(
     """Score everyone on one chromosome, with every test's chosen weights."""
     import numpy as np
 
-    from oculomics.genetics.genotypes import Genotypes
-    from oculomics.genetics.gwas import Sumstats
-    from oculomics.genetics.ldpred import Candidates
     from oculomics.genetics.score import score
 
-    choice = chosen.read()
-    weights = Candidates.load(candidates.path).weights[choice.index, choice["candidate"]]
-    weights[~choice["is_usable"]] = 0
-    everyone = Genotypes(fileset(genotypes), split.read()["participant_id"])
-    np.save(
-        part.path / "scores", score(everyone, weights.T, Sumstats.load(sumstats.path).mean_dosage)
-    )
+    choice, everyone = chosen.read(), selected(genotypes, selection, split.read()["participant_id"])
+    weights = np.load(candidates.path / f"{everyone.chromosome}.npy", mmap_mode="r")
+    weights = weights[choice.index, choice["candidate"]] * choice[["is_usable"]].to_numpy()
+    scores = score(everyone, weights.T, np.load(mean_dosage.path / MEANS))
+    np.save(part.path / "scores", scores.astype(np.float32))
 
 
 @step(image="genetics", size=Size.LARGE)
 def total_scores(
     parts: dict[str, In[Folder]],
     split: In[Table],
+    components: In[Table] | None,
     prs: Out[Table],
     igs: Out[Table],
     scalers: ModelOut[Table],
@@ -193,11 +211,13 @@ def total_scores(
     import pandas as pd
 
     from oculomics.cohort.folds import FOLDS, PAIRED, cross_fitted
+    from oculomics.studies.risk.polygenic import without_ancestry
 
     people = split.read()
     total = np.zeros((len(people), FOLDS + PAIRED * len(idps)), np.float32)
     for part in parts.values():
         total += np.load(part.path / "scores.npy")
+    total = without_ancestry(total, people, components.read() if components else None)
     disease, disease_scalers = cross_fitted(people, total[:, :FOLDS, None], ["prs"])
     by_model = total[:, FOLDS:].reshape(len(people), PAIRED, len(idps))
     proxies, proxy_scalers = cross_fitted(people, by_model, list(idps))

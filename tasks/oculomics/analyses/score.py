@@ -1,0 +1,126 @@
+"""`oculomics score`: from genotypes and scoring files to each person's sums."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from oculomics.analyses import outputs
+from oculomics.analyses.people import shared_people
+from oculomics.errors import BadInputError
+from oculomics.genetics import matching, threads
+from oculomics.genetics.adjustment import adjust_for_ancestry
+from oculomics.genetics.genotypes import Genotypes
+from oculomics.genetics.opening import open_chromosomes
+from oculomics.genetics.score import mean_dosages, score_heterozygosity
+from oculomics.genetics.score import score as score_dosages
+from oculomics.release.scoring_files import Scoring, read_scoring_file
+from oculomics.release.traits import read_covariates
+from oculomics.release.variant_files import normal_build
+
+log = logging.getLogger(__name__)
+
+
+def score(
+    genotypes: Sequence[Path],
+    weights: Sequence[Path],
+    out: Path,
+    *,
+    build: str | None = None,
+    components: Path | None = None,
+    drop_ambiguous: bool = False,
+) -> pd.DataFrame:
+    """Write and return `participant_id` and a sum for each score, in the order of the files.
+
+    With a table of principal components, the sums become z-scores that are adjusted for ancestry.
+    """
+    outputs.check_target(out, [*genotypes, *weights, components])
+    scorings = [each for own in threads.in_order(read_scoring_file, weights) for each in own]
+    check_builds(scorings, build)
+    ancestry = {components.name: read_covariates(components).dropna()} if components else {}
+    with outputs.staged(out.parent) as (results, scratch):
+        views = open_chromosomes(genotypes, scratch)
+        people = shared_people(views, ancestry)
+        views = [view.of_people(people) for view in views]
+        sums, _ = apply_scores(views, scorings, drop_ambiguous=drop_ambiguous)
+        for table in ancestry.values():
+            sums = adjust_for_ancestry(sums, table.loc[people].to_numpy())
+        names, seen = [], Counter(["participant_id"])
+        for name in (name for scoring in scorings for name in scoring.names):
+            seen[name] += 1
+            names.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
+        columns = [pa.array(people), *map(pa.array, sums.T.copy())]
+        outputs.append_tsv(pa.table(columns, ["participant_id", *names]), results / out.name)
+    return pd.concat(
+        [pd.Series(people.array, name="participant_id"), pd.DataFrame(sums, columns=names)], axis=1
+    )
+
+
+def check_builds(scorings: Sequence[Scoring], build: str | None) -> None:
+    """Refuse a file that declares another genome build than the genotypes are said to have."""
+    if build and not normal_build(build):
+        raise BadInputError(f"{build} is not a genome build. Write GRCh37 or GRCh38.")
+    for scoring in scorings:
+        if build and scoring.build not in (None, normal_build(build)):
+            raise BadInputError(
+                f"{scoring.source} is on {scoring.build}, and the genotypes are on {build}. Use "
+                "the file that is harmonised to the genotypes' build."
+            )
+
+
+def apply_scores(
+    views: Sequence[Genotypes],
+    scorings: Sequence[Scoring],
+    *,
+    typical: pd.Series | None = None,
+    drop_ambiguous: bool = False,
+) -> tuple[np.ndarray, list[str]]:
+    """`people x scores`, and an account of each file's matching.
+
+    A missing call counts as the mean dosage of the `typical` people, or of everyone.
+    """
+    variants = pd.concat([view.variants for view in views])
+
+    def find(scoring: Scoring) -> matching.Matches:
+        matches = matching.match(scoring.variants, variants, drop_ambiguous=drop_ambiguous)
+        matches.counts["declared but not in the file"] = scoring.declared - len(scoring.variants)
+        matches.require(scoring.declared, scoring.source, scoring.build)
+        return matches
+
+    found = list(threads.in_order(find, scorings))
+    accounts = [f"{s.source}: {m}." for s, m in zip(scorings, found, strict=True)]
+    for account in accounts:
+        log.info("%s", account)
+    used = np.flatnonzero(np.bincount(np.concatenate([matches.ours for matches in found])))
+    weights, dominance, constant = _per_alt_allele(scorings, found, used)
+    sums, start = np.tile(constant, (views[0].n_people, 1)), 0
+    for view in views:
+        own = slice(*np.searchsorted(used, [start, start + view.n_variants]))
+        start, view = start + view.n_variants, view[used[own] - start]
+        if view.n_variants:
+            mean = None if typical is None else mean_dosages(view.of_people(typical))
+            sums += score_dosages(view, weights[own], mean)
+        if len(bent := np.flatnonzero(dominance[own].any(axis=1))):
+            sums += score_heterozygosity(view[bent], dominance[own][bent], typical)
+    return sums, accounts
+
+
+def _per_alt_allele(
+    scorings: Sequence[Scoring], found: Sequence[matching.Matches], used: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Counting the other allele turns w g into 2 w - w g, and leaves dominance as it is."""
+    ends = np.cumsum([len(scoring.names) for scoring in scorings])
+    (weights, dominance), constants = np.zeros((2, len(used), ends[-1]), np.float32), []
+    for scoring, matches, end in zip(scorings, found, ends, strict=True):
+        place = np.searchsorted(used, matches.ours), slice(end - len(scoring.names), end)
+        own = scoring.weights[matches.theirs]
+        weights[place] = own * np.where(matches.is_swapped, -1, 1)[:, None]
+        constants.append(2.0 * matches.is_swapped @ own)
+        if scoring.dominance.any() or scoring.constant.any():
+            dominance[place] = scoring.dominance[matches.theirs]
+            constants[-1] += scoring.constant[matches.theirs].sum(axis=0)
+    return weights, dominance, np.concatenate(constants)
