@@ -30,8 +30,8 @@ ld.compute_ld(opening.open_chromosomes([pathlib.Path("g.bed")], folder)[0], opti
 """
 OUR_LDPRED = """
 import pathlib, numpy as np
-from oculomics.genetics import ld, ldpred, options, stored
-inputs = stored.Sumstats.load(pathlib.Path("z")), ld.BandedLd.load(pathlib.Path("ld"))
+from oculomics.genetics import banded, ldpred, options, stored
+inputs = stored.Sumstats.load(pathlib.Path("z")), banded.BandedLd.load(pathlib.Path("ld"))
 variants, tests = inputs[0].beta.shape
 fitted = ldpred.fit_ldpred([inputs], np.full(tests, 0.3), variants, options.Ldpred(), 1)
 np.save("weights", fitted[0].weights)
@@ -137,13 +137,15 @@ def score(folder: Path, *, separate: bool) -> Race:
         )
         for source in ("--bfile", "--pfile")
     )  # fmt: skip
-    a, b = (pd.read_table(folder / name).iloc[:, 1:].to_numpy() for name in ("s.tsv", "plink2.sscore"))
+    a, b = (
+        pd.read_table(folder / name).iloc[:, 1:].to_numpy() for name in ("s.tsv", "plink2.sscore")
+    )
     return seconds, theirs, least_correlation(a, b)
 
 
 def ld(folder: Path) -> Race:
     """Each is a process that reads a .bed file and stores the LD."""
-    from oculomics.genetics.ld import BandedLd
+    from oculomics.genetics.banded import BandedLd
 
     seconds = ours(folder, sys.executable, "-c", OUR_LD, "ld")
     theirs = peer(
@@ -154,7 +156,7 @@ def ld(folder: Path) -> Race:
     from oculomics.genetics.genotypes import Genotypes
 
     banded = BandedLd.load(folder / "ld")
-    row = banded.values[: banded.offsets[1]]
+    row = np.trim_zeros(banded @ np.eye(1, len(banded))[0], "b")
     expected = np.corrcoef(Genotypes.open(folder / "g")[: len(row)].read().dosages())[0]
     return seconds, theirs, least_correlation(row, expected)
 
@@ -170,7 +172,9 @@ def ldpred(folder: Path, table: str) -> Race:
         measure(folder, *BIGSNPR, "ld", THREADS, "g.bed", "bigsnpr", **ONE_BLAS_THREAD)
     our_gwas(folder, table)
     results = pd.read_parquet(folder / table)
-    beta, se, n = (results.filter(regex=f":{c}$").to_numpy() for c in ("beta", "standard_error", "n"))
+    beta, se, n = (
+        results.filter(regex=f":{c}$").to_numpy() for c in ("beta", "standard_error", "n")
+    )
     (folder / "z").mkdir(exist_ok=True)
     for stale in (folder / "z").iterdir():
         stale.unlink()

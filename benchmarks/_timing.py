@@ -14,7 +14,11 @@ def measure(folder: Path, *command: object, **environment: str) -> tuple[float, 
     started = time.perf_counter()
     with (folder / "log").open("w") as log:
         process = subprocess.Popen(
-            list(map(str, command)), cwd=folder, stdout=log, stderr=log, env=os.environ | environment
+            list(map(str, command)),
+            cwd=folder,
+            stdout=log,
+            stderr=log,
+            env=os.environ | environment,
         )
         _, status, usage = os.wait4(process.pid, 0)
     if status:

@@ -23,8 +23,8 @@ def cohort(tmp_path_factory):
     bed = folder / "data" / FOLDER / "ukb22418_c1_b0_v2.bed"
     ids = truth["participant_id"]
     imported = import_chromosome(bed_source(bed), 1, ids, VariantQc(), folder / "g")
-    genotypes = Genotypes(folder / "g", ids)
-    calls = genotypes.hard_calls(np.arange(genotypes.n_variants))
+    genotypes = Genotypes.open(folder / "g", ids)
+    calls = genotypes.read().dosages()
     covariates = pd.get_dummies(truth[["age", "is_male", "ancestry"]], drop_first=True)
     return SimpleNamespace(
         folder=folder,
@@ -34,6 +34,6 @@ def cohort(tmp_path_factory):
         ids=ids,
         imported=imported,
         genotypes=genotypes,
-        calls=np.where(calls < 0, np.nan, calls),
+        calls=np.where(calls < 0, np.nan, calls).astype(float),
         covariates=covariates.astype(float),
     )

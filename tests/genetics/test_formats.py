@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from oculomics.errors import BadInputError
-from oculomics.genetics.genotypes import Genotypes, read_plink_table
+from oculomics.genetics.genotypes import Genotypes
+from oculomics.genetics.variants import read_plink_table, variant_ids
 from oculomics.genetics.options import VariantQc
 from oculomics.genetics.plink2 import Source, autosomes_in, plink2
 from oculomics.genetics.qc import import_chromosome
@@ -39,9 +40,9 @@ EXPECTED = {
 
 def imported(source, folder, qc=KEEP_ALL):
     import_chromosome(source, 1, PEOPLE, qc, folder / "g")
-    genotypes = Genotypes(folder / "g", PEOPLE)
-    calls = genotypes.hard_calls(np.arange(genotypes.n_variants))
-    return dict(zip(genotypes.variants["variant_id"], calls.tolist(), strict=True))
+    genotypes = Genotypes.open(folder / "g", PEOPLE)
+    calls = genotypes.read().dosages()
+    return dict(zip(variant_ids(genotypes.variants), calls.tolist(), strict=True))
 
 
 def write_vcf(folder, chromosome="1"):
@@ -54,6 +55,7 @@ def test_awkward_variants_and_samples_are_joined_by_what_they_are(tmp_path, chro
     source = write_vcf(tmp_path, chromosome)
     assert autosomes_in(source) == [1]
     assert imported(source, tmp_path) == EXPECTED
+    assert Genotypes.open(tmp_path / "g").variants["rsid"].tolist() == ["rs1", "rs1", "rs2", "."]
 
 
 def export(folder, *flags):
@@ -67,7 +69,7 @@ def test_placeholders_for_withdrawn_people_may_repeat(tmp_path):
     names = ["redacted", "redacted", "c", "b", "a"]
     (tmp_path / "out.fam").write_text("".join(f"{n} {n} 0 0 0 Batch_b001\n" for n in names))
     import_chromosome(bed_source(tmp_path / "out.bed"), 1, PEOPLE, KEEP_ALL, tmp_path / "g")
-    calls = Genotypes(tmp_path / "g", PEOPLE[:3]).hard_calls(np.arange(4))
+    calls = Genotypes.open(tmp_path / "g", PEOPLE[:3]).read().dosages()
     assert calls.tolist() == [counts[:3] for counts in EXPECTED.values()]
 
 
@@ -121,11 +123,11 @@ def test_every_public_genotype_file_loads_with_plink2s_allele_counts(reference, 
         ours = {}
         for chromosome in fileset.chromosomes:
             import_chromosome(source, chromosome, people, KEEP_ALL, folder / "g")
-            genotypes = Genotypes(folder / "g")
+            genotypes = Genotypes.open(folder / "g")
             counts = (
-                genotypes.dosages(slice(0, genotypes.n_variants)).clip(0).sum(axis=1, dtype=float)
+                genotypes.read().dosages().clip(0).sum(axis=1, dtype=float)
             )
-            ours |= dict(zip(genotypes.variants["variant_id"], counts, strict=True))
+            ours |= dict(zip(variant_ids(genotypes.variants), counts, strict=True))
         theirs = theirs[~theirs["ALT"].str.contains(",") & (theirs["ALT"] != ".")]
         ids = theirs[["CHROM", "POS", "REF", "ALT"]].agg(":".join, axis=1)
         expected = dict(zip(ids, theirs["ALT_CTS"].astype(float), strict=True))

@@ -5,42 +5,50 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 
-from oculomics.genetics.genotypes import Genotypes
-from oculomics.genetics.gwas import Sumstats, run_gwas
+from oculomics.genetics import heritability, threads
+from oculomics.genetics.banded import ROWS, UNIT, BandedLd
+from oculomics.genetics.gwas import run_gwas
 from oculomics.genetics.heritability import estimate_heritability
 from oculomics.genetics.ld import compute_ld
-from oculomics.genetics.ldpred import fit_grid
-from oculomics.genetics.null_models import linear_panel
-from oculomics.genetics.options import LdpredGrid
-from oculomics.genetics.plink2 import plink2
+from oculomics.genetics.ldpred import fit_ldpred
+from oculomics.genetics.options import Gwas, Ldpred, LdWindow
 from oculomics.genetics.score import score
+from oculomics.genetics.stored import Sumstats
+from oculomics.genetics.traits import Traits
+from oculomics.genetics.tuning import choose
+from tests.genotypes import gathered
 
 WINDOW = 1_500_000
 TRAINING = 3000
 
 
 @pytest.fixture(scope="module")
-def ld(cohort):
-    return compute_ld(cohort.genotypes, cohort.covariates.to_numpy(), WINDOW)
+def ld(cohort, tmp_path_factory):
+    window, folder = LdWindow(window_kb=WINDOW // 1000), tmp_path_factory.mktemp("ld")
+    compute_ld(cohort.genotypes, window, folder, cohort.covariates.to_numpy())
+    return BandedLd.load(folder)
+
+
+def marginal_effects(cohort, values):
+    traits = Traits(values, np.zeros(values.shape[1], bool), cohort.covariates.to_numpy())
+    found = gathered(run_gwas([cohort.genotypes], traits, Gwas()))
+    return Sumstats(found.beta, found.se, traits.effective_n[None])
 
 
 @pytest.fixture(scope="module")
 def sumstats(cohort):
     traits = cohort.truth[["rnfl", "gcipl"]].to_numpy().copy()
     traits[TRAINING:] = np.nan
-    return run_gwas(cohort.genotypes, [linear_panel(traits, cohort.covariates.to_numpy())])
+    return marginal_effects(cohort, traits)
 
 
 def dense(ld):
-    matrix = np.zeros((len(ld.first),) * 2)
-    for j, row in enumerate(np.split(ld.values, ld.offsets[1:-1])):
-        matrix[j, ld.first[j] : ld.first[j] + len(row)] = row
-    return matrix
+    return np.array([ld @ column for column in np.eye(len(ld))])
 
 
-def fit(sumstats, ld, p, sweeps=100):
-    h2, grid = np.full(len(sumstats.effective_n), 0.5), LdpredGrid(p=p, sweeps=sweeps)
-    return fit_grid(sumstats, ld, h2, len(ld.first), grid, np.random.default_rng(0))
+def fit(sumstats, ld, p=(1.0,), h2=0.5, **options):
+    h2 = np.full(sumstats.beta.shape[1], h2)
+    return fit_ldpred([(sumstats, ld)], h2, len(ld), Ldpred(p=p, **options), 0)[0]
 
 
 def test_ld_is_the_partial_correlation_inside_the_window(cohort, ld):
@@ -53,6 +61,15 @@ def test_ld_is_the_partial_correlation_inside_the_window(cohort, ld):
     np.testing.assert_allclose(ld.scores, np.square(expected).sum(axis=1), atol=0.03)
 
 
+def test_a_genetic_map_sets_the_window_and_signs_turn_alleles(cohort, tmp_path):
+    view = cohort.genotypes[:200]
+    view = replace(view, variants=view.variants.assign(cm=np.arange(200.0)))
+    signs = np.resize(np.array([1, -1, -1], "f4"), 200)
+    expected = np.corrcoef(view.read().centred() * signs[:, None])
+    ours = dense(compute_ld(view, LdWindow(), tmp_path, signs=signs))
+    np.testing.assert_allclose(ours, np.triu(np.tril(expected, 3), -3), atol=1e-4)
+
+
 def test_with_every_variant_causal_the_sampler_reaches_the_closed_form(ld, sumstats):
     scale = np.sqrt(TRAINING * sumstats.se[:, 0] ** 2 + sumstats.beta[:, 0] ** 2)
     ridge = len(scale) / (TRAINING * 0.5) * np.eye(len(scale))
@@ -60,9 +77,11 @@ def test_with_every_variant_causal_the_sampler_reaches_the_closed_form(ld, sumst
     ours = fit(sumstats, ld, (1.0,), sweeps=2000).weights[0, 0]
     assert np.corrcoef(ours, expected)[0, 1] > 0.995
     assert ours @ expected / (expected @ expected) == pytest.approx(1, abs=0.02)
+    solved = fit(sumstats, ld, model="infinitesimal").weights[0, 0]
+    np.testing.assert_allclose(solved, expected, atol=1e-4)
 
 
-def test_a_sparse_prior_gives_the_exact_posterior_mean_of_two_linked_variants(ld):
+def test_a_sparse_prior_gives_the_exact_posterior_mean_of_two_linked_variants():
     n, p, variance, marginal = 1000, 0.2, 0.01, np.array([0.1, 0.08])
     r = np.array([[1, 0.6], [0.6, 1]])
     means, odds = [], []
@@ -73,57 +92,58 @@ def test_a_sparse_prior_gives_the_exact_posterior_mean_of_two_linked_variants(ld
         likelihood = np.exp(-marginal @ solved / 2) / np.sqrt(np.linalg.det(covariance))
         odds.append(likelihood * (p / (1 - p)) ** sum(causal))
         means.append(prior @ r @ solved)
-    pair = replace(
-        ld, values=r.ravel().astype("f4"), offsets=np.array([0, 2, 4]), first=np.zeros(2, int)
-    )
+    values = np.pad(r * UNIT, ((0, ROWS - 2), (0, 0))).astype("i2").ravel()
+    pair = BandedLd(values, np.array([0, len(values)]), np.zeros(1, int), np.ones(2))
     beta = marginal[:, None].astype("f4")
-    stats = Sumstats(beta, np.sqrt((1 - beta**2) / n), np.array([float(n)]), np.zeros(2))
-    grid = LdpredGrid(p=(p,), sweeps=20_000)
-    ours = fit_grid(
-        stats, pair, np.array([variance * p * 100]), 100, grid, np.random.default_rng(0)
-    )
+    stats = Sumstats(beta, np.sqrt((1 - beta**2) / n), np.full((2, 1), n))
+    ours = fit(stats, pair, (p,), h2=variance * p * 2, sweeps=20_000)
     np.testing.assert_allclose(
         ours.weights[0, 0], np.average(means, axis=0, weights=odds), atol=0.002
     )
 
 
 def test_shrinkage_recovers_planted_genetic_values_in_new_people(cohort, ld, sumstats):
-    weights = fit(sumstats, ld, (1.0, 0.01)).weights[0]
-    new = Genotypes(cohort.prefix, cohort.ids[TRAINING:])
-    scores = score(new, np.column_stack([sumstats.beta[:, 0], *weights]), sumstats.mean_dosage)
+    weights, auto = fit(sumstats, ld, (1.0, 0.01)).weights[0], fit(sumstats, ld, model="auto")
+    new = cohort.genotypes.of_people(cohort.ids[TRAINING:])
+    scores = score(new, np.column_stack([sumstats.beta[:, 0], *weights, auto.weights[0, 0]]))
     truth = cohort.truth["genetic_rnfl"][TRAINING:]
-    marginal, infinitesimal, sparse = (np.corrcoef(column, truth)[0, 1] for column in scores.T)
+    marginal, infinitesimal, sparse, learnt = (np.corrcoef(s, truth)[0, 1] for s in scores.T)
     assert marginal < infinitesimal < sparse
-    assert sparse > 0.9
+    assert min(sparse, learnt) > 0.9
+    assert auto.p[0, 0] == pytest.approx(40 / len(ld), rel=0.6)
 
 
-def test_a_chain_does_not_depend_on_its_neighbours(ld, sumstats):
-    alone = Sumstats(
-        sumstats.beta[:, 1:], sumstats.se[:, 1:], sumstats.effective_n[1:], sumstats.mean_dosage
-    )
-    together = fit(sumstats, ld, (1.0, 0.1, 0.01)).weights[1, 2]
-    np.testing.assert_array_equal(fit(alone, ld, (0.01,)).weights[0, 0], together)
+@pytest.mark.parametrize("model", ["grid", "auto"])
+def test_a_chain_depends_neither_on_its_neighbours_nor_on_threads(ld, sumstats, model, monkeypatch):
+    options = {"model": model, "auto_chains": 3, "auto_burn_in": 10, "auto_sweeps": 10}
+    together = fit(sumstats, ld, (1.0, 0.1, 0.01), **options).weights[1, -1]
+    monkeypatch.setattr(threads, "count", lambda: 3)
+    alone = Sumstats(sumstats.beta[:, 1:], sumstats.se[:, 1:], sumstats.n[:, 1:])
+    np.testing.assert_array_equal(fit(alone, ld, (0.01,), **options).weights[0, 0], together)
 
 
-def test_a_diverging_chain_is_flagged_and_emptied(ld, sumstats):
-    impossible = replace(ld, values=np.where(ld.values < 1, -0.9, 1).astype("f4"))
-    result = fit(sumstats, impossible, (1.0,))
+@pytest.mark.parametrize("model", ["grid", "auto", "infinitesimal"])
+def test_a_diverging_chain_is_flagged_emptied_and_never_chosen(ld, sumstats, model):
+    impossible = replace(ld, values=np.where(ld.values % UNIT, -30_000, ld.values).astype("i2"))
+    result = fit(sumstats, impossible, model=model)
     assert result.diverged.all()
     assert not result.weights.any()
-    assert not fit(sumstats, ld, (1.0, 0.001)).diverged.any()
+    assert not fit(sumstats, ld, (1.0, 0.001), model=model).diverged.any()
+    assert choose(np.array([[0.9, -0.1]]), np.array([[True, False]])).tolist() == [1]
 
 
 def test_heritability_is_recovered_and_matches_weighted_least_squares(cohort, ld):
     rng = np.random.default_rng(2)
-    centred = cohort.genotypes.centred(slice(0, len(ld.first)))
+    centred = cohort.genotypes.read().centred()
     genetic = (centred / centred.std(axis=1, keepdims=True)).T @ rng.normal(size=(len(centred), 20))
     planted = np.repeat([0, 0.4], 10)
     traits = (
         genetic / genetic.std(axis=0) * planted**0.5
         + rng.normal(size=genetic.shape) * (1 - planted) ** 0.5
     )
-    stats = run_gwas(cohort.genotypes, [linear_panel(traits, cohort.covariates.to_numpy())])
-    h2, se = estimate_heritability(stats.z, ld.scores, stats.effective_n)
+    stats = marginal_effects(cohort, traits)
+    found = estimate_heritability([(stats, ld)])
+    h2, se = found.h2, found.se
     assert h2.reshape(2, 10).mean(axis=1) == pytest.approx([0, 0.4], abs=0.04)
     assert se[10:].mean() == pytest.approx(h2[10:].std(), rel=0.6)
     x = len(traits) * ld.scores / len(ld.scores)
@@ -133,17 +153,11 @@ def test_heritability_is_recovered_and_matches_weighted_least_squares(cohort, ld
     )
 
 
-def test_scores_equal_plink2s_with_missing_calls(cohort, tmp_path):
-    weights = np.random.default_rng(3).normal(size=cohort.genotypes.n_variants)
-    table = cohort.genotypes.variants[["variant_id", "effect_allele"]].assign(weight=weights)
-    table.to_csv(tmp_path / "w", sep="\t", index=False, header=False)
-    flags = "--score", tmp_path / "w", "cols=scoresums"
-    plink2("--pfile", cohort.prefix, *flags, out=tmp_path / "out", doing="testing")
-    theirs = (
-        pd.read_table(tmp_path / "out.sscore", dtype={"#IID": str})
-        .set_index("#IID")
-        .loc[cohort.ids]
-    )
-    mean = np.nanmean(cohort.calls, axis=1)
-    ours = score(cohort.genotypes, weights[:, None], mean)[:, 0] + weights @ mean
-    assert np.abs(ours - theirs["SCORE1_SUM"]).max() < 1e-4 * ours.std()
+def test_with_enough_variants_inflation_is_not_taken_for_heritability(ld):
+    rng, m = np.random.default_rng(3), heritability.FREE_INTERCEPT_VARIANTS
+    scores = rng.gamma(2, 40, m) + 1
+    z = rng.normal(0, np.sqrt(1.3 + 10_000 * 0.2 * scores / m))[:, None]
+    stats = Sumstats(z, np.ones_like(z), np.array([[10_000]]))
+    found = estimate_heritability([(stats, replace(ld, scores=scores))])
+    assert found.h2[0] == pytest.approx(0.2, abs=3 * found.se[0])
+    assert found.se[0] < 0.005

@@ -29,10 +29,10 @@ def test_every_format_imports_to_the_same_genotypes(cohort, tmp_path, kind):
         Fileset(format=kind, file=f"my data{suffix}", sample=sample, chromosomes=[]), tmp_path
     )
     import_chromosome(source, 1, cohort.ids, VariantQc(), tmp_path / "g")
-    ours, everything = Genotypes(tmp_path / "g", cohort.ids), slice(0, len(cohort.calls))
+    ours = Genotypes.open(tmp_path / "g", cohort.ids)
     assert autosomes_in(source) == [1]
     assert ours.variants.equals(cohort.genotypes.variants)
-    np.testing.assert_array_equal(ours.centred(everything), cohort.genotypes.centred(everything))
+    np.testing.assert_array_equal(ours.read().centred(), cohort.genotypes.read().centred())
 
 
 def test_qc_keeps_exactly_the_common_well_called_variants(cohort):

@@ -12,9 +12,10 @@ from oculomics.analyses.people import shared_people
 from oculomics.analyses.references import MIN_PEOPLE, open_reference, restricted
 from oculomics.analyses.statistics import align, read_statistics
 from oculomics.errors import BadInputError
+from oculomics.genetics.banded import BandedLd
 from oculomics.genetics.genotypes import Genotypes
 from oculomics.genetics.heritability import estimate_heritability
-from oculomics.genetics.ld import BandedLd, compute_ld
+from oculomics.genetics.ld import compute_ld
 from oculomics.genetics.ldpred import fit_ldpred
 from oculomics.genetics.options import Ldpred, LdWindow
 from oculomics.genetics.score import score

@@ -65,7 +65,7 @@ def write_parquet(results: Iterable[Associations], traits: Sequence[str], folder
 
     def as_table(block: Associations) -> pa.Table:
         variants = [pa.array(block.variants[name]) for name in VARIANT_COLUMNS]
-        rows = (row for field in PARQUET_FIELDS for row in getattr(block, field).T.copy())
+        rows = (row for field in PARQUET_FIELDS for row in _transposed(getattr(block, field)))
         return pa.table([*variants, *map(pa.array, rows)], [*VARIANT_COLUMNS, *names])
 
     for chromosome, tables in groupby(map(as_table, results), lambda t: t["chromosome"][0].as_py()):
@@ -77,6 +77,14 @@ def write_parquet(results: Iterable[Associations], traits: Sequence[str], folder
         ) as writer:
             for table in chain([first], tables):
                 writer.write_table(table)
+
+
+def _transposed(values: np.ndarray) -> np.ndarray:
+    """In strips that stay in the cache."""
+    out = np.empty(values.shape[::-1], values.dtype)
+    for first in range(0, len(values), 32):
+        out[:, first : first + 32] = values[first : first + 32].T
+    return out
 
 
 def write_gwas_ssf(results: Iterable[Associations], traits: Sequence[str], folder: Path) -> None:

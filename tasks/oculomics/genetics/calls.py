@@ -7,14 +7,13 @@ import numba
 import numpy as np
 
 from oculomics.genetics.blocks import Sums
-from oculomics.genetics.lookup import PER_WORD, multiply
+from oculomics.genetics.lookup import BYTE_CODES, PER_WORD, multiply
 
 LOW = np.uint64(0x5555555555555555)
 """The lower bit of every call."""
 ONE = np.uint64(1)
 COUNTS = np.array([[0, 1, 2, 0]], np.float32)
 IS_CALLED = np.array([1, 1, 1, 0], np.float32)
-BYTE_CODES = np.arange(256)[:, None] >> np.arange(0, 8, 2) & 3
 
 
 @dataclass(frozen=True)
@@ -72,8 +71,8 @@ class Calls:
         by_word = np.empty(words.shape[::-1], np.uint64)
         _transpose_words(words, np.where(mean > 1, LOW, 0), by_word)
         return Sums(
-            products=multiply(by_word, columns, COUNTS),
-            squares=multiply(by_word, weights, COUNTS**2),
+            products=multiply(by_word, columns, COUNTS[:, :3]),
+            squares=multiply(by_word, weights, COUNTS[:, :3] ** 2),
             mean=mean,
             sign=np.where(mean > 1, -1.0, 1.0),
             shift=np.minimum(mean, 2 - mean),
@@ -162,13 +161,14 @@ def _uncalled(words: np.ndarray, lost: np.ndarray) -> np.ndarray:
 
 @numba.njit(cache=True, nogil=True)
 def _transpose_words(words: np.ndarray, flips: np.ndarray, out: np.ndarray) -> None:
-    """Codes 0 and 2 change places in the variants whose flip is `LOW`."""
+    """Codes 0 and 2 change places in the variants whose flip is `LOW`. Code 3 becomes 0."""
     for top in range(0, len(words), 64):
         rows, flip = words[top : top + 64], flips[top : top + 64]
         for k in range(words.shape[1]):
             target = out[k, top : top + 64]
             for v in range(len(target)):
-                target[v] = rows[v, k] ^ (~rows[v, k] & flip[v]) << ONE
+                word = rows[v, k] ^ (~rows[v, k] & flip[v]) << ONE
+                target[v] = word ^ (word & word >> ONE & LOW) * np.uint64(3)
 
 
 @numba.njit(cache=True, nogil=True)

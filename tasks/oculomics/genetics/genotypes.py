@@ -85,28 +85,34 @@ class Genotypes:
             width = max(-(-self.n_variants // count), 1)
         return (slice(start, start + width) for start in range(0, self.n_variants, width))
 
-    def blocks(self) -> Iterator[tuple[slice, Block]]:
-        """Read a span: in one block if it is packed, and otherwise in several."""
-        dense_width = max(DENSE_CELLS // self.n_people, 128)
-        for span in self.spans(dense_width if self.has_dosages else self.n_variants):
-            yield span, self[span].read()
-
-    def read(self) -> Block:
-        """Every variant of the view at once."""
+    def blocks(self, width: int | None = None) -> Iterator[tuple[slice, Block]]:
+        """Read a span: by default in one block if it is packed, and otherwise in several."""
         rows, people = self.variants.index.to_numpy(), self.participant_ids.index.to_numpy()
+        dense = max(DENSE_CELLS // self.n_people, 128)
+        spans = self.spans(width or (dense if self.has_dosages else self.n_variants))
         if self.path.suffix == ".bed":
             bed = np.asarray(np.memmap(self.path, mode="r", offset=3))
-            calls = Calls.blank(len(rows), self.stored_people)
-            calls.copy_bed(bed.reshape(-1, -(-self.stored_people // 4)), rows.astype(np.int64))
-            return calls.of_people(people)
+            bed = bed.reshape(-1, -(-self.stored_people // 4))
+            for span in spans:
+                calls = Calls.blank(len(rows[span]), self.stored_people)
+                calls.copy_bed(bed, rows[span].astype(np.int64))
+                yield span, calls.of_people(people)
+            return
         subset, order = np.unique(people, return_inverse=True)
         try:
             with pgenlib.PgenReader(
                 bytes(self.path), self.stored_people, sample_subset=subset.astype(np.uint32)
             ) as reader:
-                return self._read_pgen(reader, rows.astype(np.uint32), len(subset)).of_people(order)
+                for span in spans:
+                    block = self._read_pgen(reader, rows[span].astype(np.uint32), len(subset))
+                    yield span, block.of_people(order)
         except RuntimeError as error:
             raise _damaged(self.path, str(error)) from None
+
+    def read(self) -> Block:
+        """Every variant of the view at once."""
+        ((_, block),) = self.blocks(self.n_variants)
+        return block
 
     def _read_pgen(self, reader: pgenlib.PgenReader, rows: np.ndarray, people: int) -> Block:
         if self.has_dosages:

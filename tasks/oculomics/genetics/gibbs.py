@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numba
 import numpy as np
 
-from oculomics.genetics.ld import BandedLd
+from oculomics.genetics.banded import ROWS, UNIT, BandedLd
 
 F = np.float32
 
@@ -38,9 +38,9 @@ class Chains:
 
         Damping below 1 shrinks the LD's off-diagonal, and makes effects change sign through zero.
         """
-        uniform = np.array([rng.random(len(self.ld.first), F) for rng in rngs]) + F(2**-25)
+        uniform = np.array([rng.random(len(self.ld), F) for rng in rngs]) + F(2**-25)
         logistic = np.log(uniform / np.maximum(1 - uniform, F(2**-25)))
-        normal = np.array([rng.standard_normal(len(self.ld.first), F) for rng in rngs])
+        normal = np.array([rng.standard_normal(len(self.ld), F) for rng in rngs])
         _sweep(
             self.ld.values, self.ld.offsets, self.ld.first, self.unexplained, self.current,
             self.residual, self.prior, self.slope, self.shrink, self.spread, logistic, normal,
@@ -70,17 +70,45 @@ def _sweep(
     live: np.ndarray,
     damping: np.float32,
 ) -> None:
-    for j in range(len(first)):
-        at = min(j, slope.shape[1] - 1)
+    """Within a rectangle only its own variants are kept up to date. The rest catch up after it."""
+    near, changes, changed = np.empty(ROWS, F), np.empty(ROWS, F), np.empty(ROWS, np.int64)
+    each_n = int(slope.shape[1] > 1)
+    for b in range(len(first)):
+        rows, top = values[offsets[b] : offsets[b + 1]].reshape(ROWS, -1), b * ROWS
+        size, diagonal = min(ROWS, current.shape[1] - top), top - first[b]
         for c in live:
-            stream, old, new = min(c, len(normal) - 1), current[c, j], F(0)
-            r = residual[c, j] = unexplained[c, j] + old
-            if prior[c, j] + slope[c, at] * r * r > logistic[stream, j]:
-                new = shrink[c, at] * r + spread[c, at] * normal[stream, j]
-                new = F(0) if damping < 1 and new * old < 0 else new
-            if new != old:
-                row, change = values[offsets[j] : offsets[j + 1]], damping * (new - old)
-                band = unexplained[c, first[j] : first[j] + len(row)]
-                for k in range(len(row)):
-                    band[k] -= change * row[k]
-                current[c, j], unexplained[c, j] = new, r - new
+            stream, count = min(c, len(normal) - 1), 0
+            for i in range(size):
+                near[i] = unexplained[c, top + i]
+            for i in range(size):
+                j, at = top + i, (top + i) * each_n
+                old, new = current[c, j], F(0)
+                r = residual[c, j] = near[i] + old
+                if prior[c, j] + slope[c, at] * r * r > logistic[stream, j]:
+                    new = shrink[c, at] * r + spread[c, at] * normal[stream, j]
+                    new = F(0) if damping < 1 and new * old < 0 else new
+                if new != old:
+                    current[c, j], change = new, (new - old) * damping * F(1 / UNIT)
+                    unexplained[c, j] -= (new - old) * (F(1) - damping)
+                    changed[count], changes[count] = i, change
+                    count += 1
+                    for k in range(np.uint64(size)):
+                        near[k] -= change * F(rows[i, np.uint64(diagonal) + k])
+            if count:
+                _subtract(unexplained[c, first[b] :], rows, changed[:count], changes)
+
+
+@numba.njit(cache=True, nogil=True, fastmath={"contract"})
+def _subtract(band: np.ndarray, rows: np.ndarray, which: np.ndarray, by: np.ndarray) -> None:
+    """Four rows at a time, to save writes. Taking them far apart makes four long runs of reads."""
+    gap = len(which) // 4
+    for n in range(gap):
+        a, b, c, d = n, n + gap, n + 2 * gap, n + 3 * gap
+        wa, wb, wc, wd = by[a], by[b], by[c], by[d]
+        ra, rb, rc, rd = rows[which[a]], rows[which[b]], rows[which[c]], rows[which[d]]
+        for k in range(len(ra)):
+            band[k] = band[k] - wa * F(ra[k]) - wb * F(rb[k]) - wc * F(rc[k]) - wd * F(rd[k])
+    for n in range(4 * gap, len(which)):
+        row, weight = rows[which[n]], by[n]
+        for k in range(len(row)):
+            band[k] -= weight * F(row[k])

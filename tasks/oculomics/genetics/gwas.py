@@ -58,7 +58,7 @@ def run_gwas(
         for span, block in genotypes.blocks():
             for each in tests:
                 each.run(block, out[:, span])
-        out[DF].flat = log10_p((out[BETA] / out[SE]).ravel(), out[DF].ravel())
+        out[DF] = log10_p((out[BETA] / out[SE]).ravel(), out[DF].ravel()).reshape(out.shape[1:])
         return Associations(genotypes.variants, *out)
 
     return threads.in_order(test, jobs())

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oculomics.genetics import threads
-from oculomics.genetics.ld import BandedLd
+from oculomics.genetics.banded import BandedLd
 from oculomics.genetics.stored import Sumstats
 
 JACKKNIFE_BLOCKS = 200

@@ -1,30 +1,19 @@
 """Banded correlations between the variants of one chromosome."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import numba
 import numpy as np
 
 from oculomics.errors import BadInputError
+from oculomics.genetics.banded import ROWS, UNIT, BandedLd
 from oculomics.genetics.genotypes import Genotypes
 from oculomics.genetics.null_models import orthonormal_basis
 from oculomics.genetics.options import LdWindow
-from oculomics.genetics.stored import StoredArrays, allocate
+from oculomics.genetics.stored import allocate
 
 BLOCK = 256
 MAX_ENTRIES = 2_000_000_000
-
-
-@dataclass(frozen=True)
-class BandedLd(StoredArrays):
-    """A symmetric matrix. Row j is `values[offsets[j]:offsets[j + 1]]`, from column `first[j]`."""
-
-    values: np.ndarray
-    offsets: np.ndarray
-    first: np.ndarray
-    scores: np.ndarray
-    """Each variant's LD score: its sum of r2, corrected for sampling noise."""
 
 
 def compute_ld(
@@ -43,7 +32,12 @@ def compute_ld(
         place, reach = genotypes.variants["position"].to_numpy(), 1_000 * window.window_kb
     stop = np.searchsorted(place, place + reach, side="right")
     first = np.searchsorted(stop, np.arange(len(place)), side="right")
-    offsets = np.concatenate([[0], np.cumsum(stop - first)])
+    variant = np.arange(len(place))
+    left = first[::ROWS] // ROWS * ROWS
+    right = np.maximum.reduceat(stop, variant[::ROWS])
+    widths = np.minimum(-(-right // ROWS) * ROWS, len(place)) - left
+    offsets = np.concatenate([[0], np.cumsum(ROWS * widths)])
+    origins = (offsets[:-1] - left)[variant // ROWS] + variant % ROWS * widths[variant // ROWS]
     if offsets[-1] > MAX_ENTRIES:
         raise BadInputError(
             f"Chromosome {genotypes.chromosome}'s LD would hold {offsets[-1]:,} correlations, over "
@@ -52,7 +46,8 @@ def compute_ld(
         )
     covariates = np.empty((genotypes.n_people, 0)) if covariates is None else covariates
     basis = orthonormal_basis(covariates).astype(np.float32)
-    ld = BandedLd(allocate(folder, "values", offsets[-1]), offsets, first, np.zeros(len(place)))
+    values = allocate(folder, "values", offsets[-1], dtype=np.int16)
+    ld = BandedLd(values, offsets, left, np.zeros(len(place)))
     df, held = genotypes.n_people - basis.shape[1] - 1, np.empty((0, len(basis)), np.float32)
     for span in genotypes.spans(BLOCK):
         rows = len(place[span])
@@ -61,7 +56,7 @@ def compute_ld(
             more = standardised(genotypes[unread].read().centred(), basis)
             held = np.concatenate([held, more if signs is None else more * signs[unread, None]])
         correlations = held[:rows] @ held[:needed].T
-        _fill(ld.values, ld.scores, offsets, first, stop, span.start, correlations, df)
+        _fill(ld.values, ld.scores, origins, first, stop, span.start, correlations, df)
         held = held[rows:]
     ld.save(folder)
     return ld
@@ -81,26 +76,34 @@ def standardised(centred: np.ndarray, basis: np.ndarray) -> np.ndarray:
 def _fill(
     values: np.ndarray,
     scores: np.ndarray,
-    offsets: np.ndarray,
+    origins: np.ndarray,
     first: np.ndarray,
     stop: np.ndarray,
     start: int,
     correlations: np.ndarray,
     df: int,
 ) -> None:
-    """Write some rows from the diagonal on, and their mirror image. The rows are then whole."""
+    """Write some rows from the diagonal on, and their mirror image. The rows are then whole.
+
+    Row j's column k is at `origins[j] + k`.
+    """
     end = start + len(correlations)
     for k in range(start, stop[end - 1]):
         low = max(start, first[k])
-        row, column = values[offsets[k] + low - first[k] :], correlations[low - start :, k - start]
+        row, column = values[origins[k] + low :], correlations[low - start :, k - start]
         for j in range(min(k, end) - low):
-            row[j] = column[j]
+            row[j] = _rounded(column[j])
     for j in range(start, end):
-        row = values[offsets[j] : offsets[j + 1]]
+        row = values[origins[j] + first[j] : origins[j] + stop[j]]
         right, source = row[j - first[j] :], correlations[j - start, j - start :]
         for k in range(len(right)):
-            right[k] = source[k]
-        right[0], squares = 1, 0.0
+            right[k] = _rounded(source[k])
+        right[0], squares = UNIT, 0.0
         for k in range(len(row)):
-            squares += row[k] * row[k]
+            squares += (row[k] / UNIT) ** 2
         scores[j] = squares - (len(row) - squares) / df
+
+
+@numba.njit(cache=True, fastmath=True, inline="always")
+def _rounded(r: np.float32) -> np.int16:
+    return np.int16(np.rint(min(max(r, np.float32(-1)), np.float32(1)) * np.float32(UNIT)))

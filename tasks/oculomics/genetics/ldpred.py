@@ -4,17 +4,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-import numba
 import numpy as np
 
 from oculomics.genetics import threads
+from oculomics.genetics.banded import BandedLd
 from oculomics.genetics.gibbs import Chains
-from oculomics.genetics.ld import BandedLd
 from oculomics.genetics.options import Ldpred
 from oculomics.genetics.stored import Sumstats
 
-TILE = 4
-"""Chains whose bands fit in the first-level cache together."""
+TILE = 16
+"""Chains that share each read of the LD."""
 H2_RANGE = 0.001, 1.0
 AUTO_STARTS, AUTO_P_RANGE, AUTO_DAMPING = (1e-4, 0.2), (1e-5, 1.0), 0.95
 
@@ -46,7 +45,7 @@ def fit_ldpred(
     parts = [_Marginals(*chromosome) for chromosome in chromosomes]
     variance = np.clip(np.nan_to_num(h2), *H2_RANGE) / np.maximum(genome_variants, 1)
     shape = len(h2), len(options.p) if options.model == "grid" else 1
-    weights = [np.zeros((*shape, len(part.ld.first)), np.float32) for part in parts]
+    weights = [np.zeros((*shape, len(part.ld)), np.float32) for part in parts]
     diverged, shares = np.ones(shape, bool), np.full(shape, np.nan)
     model: Model = {"infinitesimal": _infinitesimal, "grid": _grid, "auto": _auto}[options.model]
     for place, fit in model(parts, variance, options, seed):
@@ -79,19 +78,20 @@ Model = Callable[[list[_Marginals], np.ndarray, Ldpred, int], Fits]
 
 
 def _grid(parts: list[_Marginals], variance: np.ndarray, options: Ldpred, seed: int) -> Fits:
-    """Chains of like density run together, densest first. All use the same random numbers."""
+    """Dense chains take longest, so they are dealt evenly. All use the same random numbers."""
     places = [(t, c) for c in np.argsort(options.p)[::-1] for t in range(len(variance))]
-    p = np.array([options.p[candidate] for _, candidate in places])
-    tests = np.array([test for test, _ in places])
-    tiles = _tiles(len(places))
-    if len(variance) == 1:  # The densest chain outlasts all the others.
-        tiles = [tile for tile in (slice(0, 1), slice(1, None)) if len(places[tile])]
+    count = len(_tiles(len(places)))
+    tiles = [places[first::count] for first in range(count)]
 
-    def run(tile: slice) -> list[_Fit]:
+    def run(tile: list[tuple[int, int]]) -> Fits:
+        tests, candidates = np.transpose(tile)
         sweeps, rngs = (options.burn_in, options.sweeps), [np.random.default_rng(seed)]
-        return _sample(parts, tests[tile], p[tile], variance[tests[tile]], sweeps, rngs, False)
+        p = np.take(options.p, candidates)
+        return zip(
+            tile, _sample(parts, tests, p, variance[tests], sweeps, rngs, False), strict=True
+        )
 
-    return zip(places, (f for fits in threads.in_order(run, tiles) for f in fits), strict=True)
+    return (fit for fits in threads.in_order(run, tiles) for fit in fits)
 
 
 def _auto(parts: list[_Marginals], variance: np.ndarray, options: Ldpred, seed: int) -> Fits:
@@ -116,7 +116,8 @@ def _auto(parts: list[_Marginals], variance: np.ndarray, options: Ldpred, seed: 
 
 
 def _tiles(chains: int) -> list[slice]:
-    width = min(TILE, -(-chains // threads.count()))
+    rounds = -(-chains // (TILE * threads.count()))
+    width = -(-chains // (rounds * threads.count()))
     return [slice(first, first + width) for first in range(0, chains, width)]
 
 
@@ -146,7 +147,8 @@ def _sample(
                 each.sweep(rngs, is_live, AUTO_DAMPING if learns else 1)
                 if sweep >= 0:
                     each.record()
-                    total += (each.marginal - each.unexplained) if learns else 0
+                if sweep >= 0 and learns:
+                    total += each.marginal - each.unexplained
             is_live &= sum(np.vecdot(each.current, each.current) for each in genome) <= limit
             mean_p += (sweep >= 0) * p / sweeps[1]
             if learns:
@@ -190,8 +192,7 @@ def _ridge(ld: BandedLd, marginal: np.ndarray, penalty: np.ndarray) -> np.ndarra
     for _ in range(2_000):
         if size <= 1e-9 * start:
             return effects
-        product = _times(ld.values, ld.offsets, ld.first, direction.astype(np.float32))
-        product = (product + penalty * direction) * is_tested
+        product = (ld @ direction + penalty * direction) * is_tested
         if (curvature := direction @ product) <= 0:
             break
         effects += size / curvature * direction
@@ -199,14 +200,3 @@ def _ridge(ld: BandedLd, marginal: np.ndarray, penalty: np.ndarray) -> np.ndarra
         size, previous = residual @ residual, size
         direction = residual + size / previous * direction
     return np.full(len(effects), np.nan)
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _times(values: np.ndarray, offsets: np.ndarray, first: np.ndarray, x: np.ndarray) -> np.ndarray:
-    out = np.empty_like(x)
-    for j in range(len(x)):
-        row, band, total = values[offsets[j] : offsets[j + 1]], x[first[j] :], np.float32(0)
-        for k in range(len(row)):
-            total += row[k] * band[k]
-        out[j] = total
-    return out

@@ -14,6 +14,7 @@ from numba.extending import intrinsic
 LANES = 16
 PER_WORD = 32
 """Calls in a 64-bit word, the first in the lowest two bits."""
+BYTE_CODES = np.arange(256)[:, None] >> np.arange(0, 8, 2) & 3
 TABLE = 256 + 5
 """Rows from one byte's table to the next. The spare ones spread the tables over the cache."""
 ITEMS = 8192
@@ -25,20 +26,22 @@ WORDS = 128
 def multiply(words: np.ndarray, columns: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """`items x columns`: the sum over rows r of `levels[r, code(item, r)] * columns[r]`.
 
-    `words` is `ceil(rows / 32) x items`. `levels` is `rows x 4`, or one row that serves for all.
+    `words` is `ceil(rows / 32) x items`. `levels` has a row for each, or one that serves for all.
+    It has a column for each code that occurs, so with three the tables are a third of the size.
     """
     items, width = words.shape[1], columns.shape[1]
     out = np.zeros((-(-width // LANES), items, LANES))
     tile = -(-items // -(-items // ITEMS))
     tables, sums = _aligned(8 * TABLE), _aligned(tile)
     columns, levels = (np.ascontiguousarray(each, np.float32) for each in (columns, levels))
-    _multiply(words, columns, levels, tables, sums, out)
+    possible = np.flatnonzero((levels.shape[1] > BYTE_CODES).all(axis=1))
+    _multiply(words, columns, levels, possible, tables, sums, out)
     return out.transpose(1, 0, 2).reshape(items, -1)[:, :width]
 
 
 def _aligned(rows: int) -> np.ndarray:
     """`rows x LANES`, each row on a cache line of its own."""
-    spare = np.empty((rows + 1) * LANES, np.float32)
+    spare = np.zeros((rows + 1) * LANES, np.float32)
     return spare[-spare.ctypes.data // 4 % LANES :][: rows * LANES].reshape(rows, LANES)
 
 
@@ -73,6 +76,7 @@ def _multiply(
     words: np.ndarray,
     columns: np.ndarray,
     levels: np.ndarray,
+    possible: np.ndarray,
     t: np.ndarray,
     sums: np.ndarray,
     out: np.ndarray,
@@ -83,7 +87,7 @@ def _multiply(
             for group in range(len(out)):
                 sums[:] = 0
                 for w in range(first, min(first + WORDS, len(words))):
-                    _tabulate(t, columns, levels, w * PER_WORD, group * LANES)
+                    _tabulate(t, columns, levels, possible, w * PER_WORD, group * LANES)
                     for item, word in enumerate(words[w, low : low + count].view(np.int64)):
                         rows = (
                             word & 255, TABLE + (word >> 8 & 255),
@@ -98,20 +102,27 @@ def _multiply(
 
 
 @numba.njit(cache=True, nogil=True, inline="always")
-def _tabulate(t: np.ndarray, columns: np.ndarray, levels: np.ndarray, row: int, left: int) -> None:
-    """Each byte's table grows fourfold with each of its calls. The spare rows hold the terms."""
-    lanes = min(LANES, columns.shape[1] - left)
+def _tabulate(
+    t: np.ndarray,
+    columns: np.ndarray,
+    levels: np.ndarray,
+    possible: np.ndarray,
+    row: int,
+    left: int,
+) -> None:
+    """Each byte's table grows with each of its calls. The spare rows hold a term, and zeros."""
+    lanes, zeros = min(LANES, columns.shape[1] - left), TABLE - 1
     for byte in range(8):
-        base = byte * TABLE
-        t[base] = 0
+        base, size = byte * TABLE, 1
+        _add_rows(t, base, (t,), (zeros,))
         for call in range(4):
-            r, size = row + 4 * byte + call, 1 << 2 * call
-            for code in range(3, -1, -1):
-                term = base + 256 + code
-                t[term] = 0
-                if r < len(columns):
-                    level = levels[min(r, len(levels) - 1), code]
-                    for lane in range(lanes):
-                        t[term, lane] = level * columns[r, left + lane]
-                for k in range(size):
-                    _add_rows(t, base + code * size + k, (t, t), (base + k, term))
+            r = row + 4 * byte + call
+            for code in range(levels.shape[1] - 1, -1, -1):
+                level = levels[min(r, len(levels) - 1), code] if r < len(columns) else np.float32(0)
+                term = base + 256 + code if level else zeros
+                for lane in range(np.uint64(lanes if level else 0)):
+                    t[term, lane] = level * columns[r, np.uint64(left) + lane]
+                for k in range(size if level or code else 0):
+                    entry = base + possible[k]
+                    _add_rows(t, entry + (code << 2 * call), (t, t), (entry, term))
+            size *= levels.shape[1]

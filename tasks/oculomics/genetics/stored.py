@@ -25,10 +25,10 @@ class StoredArrays:
         return cls(*(np.asarray(np.load(path, mmap_mode="r")) for path in paths))
 
 
-def allocate(folder: Path, field: str, *shape: int) -> np.ndarray:
-    """Float32 zeros that live in a field's file, so that they need not fit in memory."""
+def allocate(folder: Path, field: str, *shape: int, dtype: type = np.float32) -> np.ndarray:
+    """Zeros that live in a field's file, so that they need not fit in memory."""
     path = folder / f"{field}.npy"
-    array = np.lib.format.open_memmap(path, "w+", np.float32, tuple(map(int, shape)))
+    array = np.lib.format.open_memmap(path, "w+", dtype, tuple(map(int, shape)))
     # Writing to a mapped hole on a full disk would kill the process without a word.
     if hasattr(os, "posix_fallocate"):
         with path.open("r+b") as file:

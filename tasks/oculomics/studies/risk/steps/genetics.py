@@ -91,8 +91,8 @@ def summarise_gwas(
     import pandas as pd
 
     from oculomics.genetics import display
+    from oculomics.genetics.banded import BandedLd
     from oculomics.genetics.heritability import estimate_heritability
-    from oculomics.genetics.ld import BandedLd
     from oculomics.genetics.stored import Sumstats
     from oculomics.studies.risk.polygenic import name_tests
 
@@ -127,7 +127,7 @@ def fit_ldpred(
     import numpy as np
 
     from oculomics.genetics import ldpred
-    from oculomics.genetics.ld import BandedLd
+    from oculomics.genetics.banded import BandedLd
     from oculomics.genetics.score import score
     from oculomics.genetics.stored import Sumstats
     from oculomics.studies.risk.polygenic import batches

@@ -29,8 +29,8 @@ def weigh_outside_gwas(
     from oculomics.analyses.outputs import write_scoring_file
     from oculomics.analyses.statistics import align, read_statistics
     from oculomics.cohort.split import development_people
+    from oculomics.genetics.banded import BandedLd
     from oculomics.genetics.heritability import estimate_heritability
-    from oculomics.genetics.ld import BandedLd
     from oculomics.genetics.ldpred import fit_ldpred
 
     people = development_people(split.read())
