@@ -1,4 +1,4 @@
-"""Each race gives our seconds, the peer's seconds, and the least correlation between the results."""
+"""A race gives our seconds, the peer's, and the least correlation between the results."""
 
 import os
 import statistics
@@ -26,7 +26,8 @@ import pathlib, sys
 from oculomics.genetics import ld, opening, options
 folder = pathlib.Path(sys.argv[1])
 folder.mkdir(exist_ok=True)
-ld.compute_ld(opening.open_chromosomes([pathlib.Path("g.bed")], folder)[0], options.LdWindow(), folder)
+(genotypes,) = opening.open_chromosomes([pathlib.Path("g.bed")], folder)
+ld.compute_ld(genotypes, options.LdWindow(), folder)
 """
 OUR_LDPRED = """
 import pathlib, numpy as np

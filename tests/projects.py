@@ -81,8 +81,9 @@ class Project:
         return other
 
     def outputs(self):
-        """Each (node, output) of the longest run, with its digest, privacy class and path."""
-        run = max(self.workspace.glob("runs/*"), key=lambda folder: len(os.listdir(folder)))  # noqa: PTH208
+        """Each (node, output) of the last full run, with its digest, privacy class and path."""
+        runs = self.workspace.glob("runs/*")
+        run = max(runs, key=lambda folder: (len([*folder.iterdir()]), folder.stat().st_mtime))
         return {
             (receipt.stem, name): stored
             for receipt in run.glob("*.json")

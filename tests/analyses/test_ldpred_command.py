@@ -58,12 +58,16 @@ def test_statistics_become_weights_that_predict_new_people(trained, project):
         score(trained.beds, [project.folder / "w.txt.gz"], project.folder / "s", build="GRCh38")
 
 
-def test_every_trait_of_a_gwas_gets_a_file_and_a_tuned_grid_beats_the_dense_model(trained, tmp_path):
+def test_every_trait_of_a_gwas_gets_a_file_and_a_tuned_grid_beats_the_dense_model(
+    trained, tmp_path
+):
     folder, tuned = [trained.folder / "parquet"], {"tuning": trained.tuning}
     ldpred(folder, trained.beds, tmp_path / "grid", options=Ldpred("grid"), **tuned)
     ldpred(folder, trained.beds, tmp_path / "dense", options=Ldpred("infinitesimal"))
     for trait in "rnfl", "gcipl":
-        grid, dense = (accuracy(trained, tmp_path / f"{n}/{trait}.txt", trait) for n in ("grid", "dense"))
+        grid, dense = (
+            accuracy(trained, tmp_path / f"{n}/{trait}.txt", trait) for n in ("grid", "dense")
+        )
         assert grid > dense > 0.7
     with pytest.raises(BadInputError, match="needs people to choose p on"):
         ldpred(folder, trained.beds, tmp_path / "grid", options=Ldpred("grid"))
@@ -100,14 +104,20 @@ def test_results_that_do_not_fit_the_reference_get_no_weight(trained, table, tmp
     assert not table["rsid"][bad].isin(weights.index).any()
     assert len(weights) > 0.95 * len(table)
     with pytest.raises(BadInputError, match="do not fit the reference"):
-        fit(trained, table.assign(effect_allele_frequency=1 - table["effect_allele_frequency"]), tmp_path)
+        fit(
+            trained,
+            table.assign(effect_allele_frequency=1 - table["effect_allele_frequency"]),
+            tmp_path,
+        )
 
 
 def test_a_list_restricts_the_variants_and_missing_sizes_must_be_given(trained, table, tmp_path):
     table["rsid"][::2].to_csv(tmp_path / "list", index=False, header=False)
     with pytest.raises(BadInputError, match="lacks sample sizes"):
         fit(trained, table.drop(columns="n"), tmp_path)
-    weights = fit(trained, table.drop(columns="n"), tmp_path, n=3000, variant_list=tmp_path / "list")
+    weights = fit(
+        trained, table.drop(columns="n"), tmp_path, n=3000, variant_list=tmp_path / "list"
+    )
     assert len(weights) > 500
     assert weights.index.isin(table["rsid"][::2]).all()
     with pytest.raises(BadInputError, match="genome builds differ"):

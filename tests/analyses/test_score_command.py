@@ -49,7 +49,9 @@ def small(tmp_path):
 
 def test_dominant_recessive_and_per_dosage_weights(small, tmp_path):
     variants, calls = small
-    swapped = variants.rename(columns={"effect_allele": "other_allele", "other_allele": "effect_allele"})
+    swapped = variants.rename(
+        columns={"effect_allele": "other_allele", "other_allele": "effect_allele"}
+    )
     weights = {f"dosage_{n}_weight": weight for n, weight in enumerate([0.5, -1, 4])}
     files = [
         write_weights(tmp_path / "d", variants, effect_weight=2, is_dominant="True"),
@@ -71,7 +73,9 @@ def test_one_file_may_hold_several_scores_and_names_stay_text(small, tmp_path):
     score([tmp_path / "g"], files, tmp_path / "s.tsv")
     ours = pd.read_table(tmp_path / "s.tsv", index_col=0)
     assert list(ours) == ["x", "y", "x_2", "Z", "'=SUM(A1)"]
-    np.testing.assert_allclose(ours[["y", "Z"]].T, [calls[1::2].sum(0), 2 * calls.sum(0)], atol=1e-5)
+    np.testing.assert_allclose(
+        ours[["y", "Z"]].T, [calls[1::2].sum(0), 2 * calls.sum(0)], atol=1e-5
+    )
 
 
 def test_components_are_taken_out(small, tmp_path):
@@ -111,15 +115,23 @@ def test_an_input_is_never_overwritten(small, tmp_path):
             score([tmp_path / "g"], [file], target)
 
 
-def test_the_catalogs_files_score_real_genotypes_or_say_why_not(reference, tmp_path):
+def test_a_catalog_file_is_refused_when_sparse_and_equals_plink2_when_covered(reference, tmp_path):
     folder = reference / "genetics/pygscatalog"
-    vcf = folder / "genotypes/vcf/tiny1000G.vcf.gz"
-    open_chromosomes([vcf], tmp_path)
-    genotypes, scored = [tmp_path / "converted0"], {}
-    for path in sorted((folder / "scores").glob("*.txt*")):
-        try:
-            scored[path.name] = score(genotypes, [path], tmp_path / "s.tsv").iloc[:, 1]
-        except BadInputError as error:
-            scored[path.name] = str(error)
-    print({k: v if isinstance(v, str) else v.std() for k, v in scored.items()})
-    assert 0
+    whole = folder / "scores/PGS001229_hmPOS_GRCh38.txt.gz"
+    views = open_chromosomes([folder / "genotypes/vcf/tiny1000G.vcf.gz"], tmp_path)
+    with pytest.raises(BadInputError, match="Only 950 of 51,209 variants match"):
+        score([tmp_path / "converted0"], [whole], tmp_path / "s.tsv")
+    table = pd.read_table(whole, comment="#", dtype={"chr_name": str})
+    held = pd.concat(view.variants for view in views).astype({"chromosome": str})
+    held = held.set_axis(["chr_name", "chr_position", "name", "ref", "alt", "cm"], axis=1)
+    table = table.merge(held.drop_duplicates(["chr_name", "chr_position"], keep=False))
+    pair = table["effect_allele"] + table["other_allele"]
+    table = table[(pair == table["ref"] + table["alt"]) | (pair == table["alt"] + table["ref"])]
+    table.to_csv(tmp_path / "covered.txt", sep="\t", index=False)
+    table[["name", "effect_allele", "effect_weight"]].to_csv(tmp_path / "w", sep="\t", index=False)
+    flags = "--score", tmp_path / "w", "header", "cols=scoresums"
+    plink2("--pfile", tmp_path / "converted0", *flags, out=tmp_path / "p", doing="testing")
+    theirs = pd.read_table(tmp_path / "p.sscore")["SCORE1_SUM"]
+    ours = score([tmp_path / "converted0"], [tmp_path / "covered.txt"], tmp_path / "s.tsv")
+    assert len(table) > 900
+    assert (ours["covered"] - theirs).abs().max() < 1e-4 * theirs.std()

@@ -1,15 +1,14 @@
 """Genotype files as they really arrive."""
 
-import numpy as np
 import pandas as pd
 import pytest
 
 from oculomics.errors import BadInputError
 from oculomics.genetics.genotypes import Genotypes
-from oculomics.genetics.variants import read_plink_table, variant_ids
 from oculomics.genetics.options import VariantQc
 from oculomics.genetics.plink2 import Source, autosomes_in, plink2
 from oculomics.genetics.qc import import_chromosome
+from oculomics.genetics.variants import read_plink_table, variant_ids
 from oculomics.release.discover import discover
 from oculomics.runtime.digests import digest_file
 from oculomics.studies.intake.steps.genotypes import as_source
@@ -124,9 +123,7 @@ def test_every_public_genotype_file_loads_with_plink2s_allele_counts(reference, 
         for chromosome in fileset.chromosomes:
             import_chromosome(source, chromosome, people, KEEP_ALL, folder / "g")
             genotypes = Genotypes.open(folder / "g")
-            counts = (
-                genotypes.read().dosages().clip(0).sum(axis=1, dtype=float)
-            )
+            counts = genotypes.read().dosages().clip(0).sum(axis=1, dtype=float)
             ours |= dict(zip(variant_ids(genotypes.variants), counts, strict=True))
         theirs = theirs[~theirs["ALT"].str.contains(",") & (theirs["ALT"] != ".")]
         ids = theirs[["CHROM", "POS", "REF", "ALT"]].agg(":".join, axis=1)

@@ -2,15 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy import optimize, special, stats
 
 from oculomics.cohort.folds import FOLDS, roles
 from oculomics.genetics.gwas import run_gwas
 from oculomics.genetics.options import Gwas
+from oculomics.genetics.plink2 import plink2
 from oculomics.genetics.significance import log10_p
 from oculomics.genetics.traits import Traits
 from tests.genotypes import draw_calls, gathered, write_genotypes
-from scipy import optimize, special, stats
-from oculomics.genetics.plink2 import plink2
 
 
 def associated(genotypes, values, covariates, binary=False, **options):
@@ -91,7 +91,9 @@ def test_a_batch_without_cases_does_not_derail_the_logistic_null(cohort):
     batch = (is_case == 0) & (np.arange(len(is_case))[:, None] < 40)
     options = {"binary": True, "firth_below_p": 1e-300}
     with_batch = associated(cohort.genotypes, is_case, batch * 1.0, **options)
-    without = associated(cohort.genotypes, np.where(batch, np.nan, is_case), batch[:, :0], **options)
+    without = associated(
+        cohort.genotypes, np.where(batch, np.nan, is_case), batch[:, :0], **options
+    )
     np.testing.assert_allclose(with_batch.z, without.z, atol=0.01)
     refitted = associated(cohort.genotypes, is_case, batch * 1.0, binary=True)
     np.testing.assert_allclose(refitted.z, without.z, rtol=0.05, atol=0.01)
@@ -111,7 +113,9 @@ def test_heavy_and_uneven_missingness_still_gives_least_squares(tmp_path, kind):
         design = sm.add_constant(np.column_stack([g, covariates[:, : 1 + (j < 5)]]))
         theirs = sm.OLS(trait, design, missing="drop").fit()
         assert ours.z[j, 0] == pytest.approx(theirs.tvalues[1], abs=0.02)
-        assert (ours.n[j, 0], ours.frequency[j, 0]) == pytest.approx((theirs.nobs, np.nanmean(g) / 2))
+        assert (ours.n[j, 0], ours.frequency[j, 0]) == pytest.approx(
+            (theirs.nobs, np.nanmean(g) / 2)
+        )
 
 
 def test_the_allele_count_floor_is_applied_to_each_traits_own_people(tmp_path):
@@ -142,7 +146,7 @@ def test_firths_refit_is_the_penalised_likelihood_ratio(tmp_path):
         best = optimize.minimize(loss, [0], (x, offset))
         assert ours.beta[j, 0] == pytest.approx(best.x[0], abs=5e-3)
         assert ours.z[j, 0] ** 2 == pytest.approx(2 * (loss([0], x, offset) - best.fun), abs=0.01)
-    assert ours.beta[0, 0] == pytest.approx(1.5, abs=3 * ours.se[0, 0])
+    assert ours.beta[0, 0] == pytest.approx(1.5, abs=3 * float(ours.se[0, 0]))
 
 
 def test_rank_normalising_gives_bloms_scores_and_spares_binary_traits():

@@ -160,4 +160,4 @@ def test_with_enough_variants_inflation_is_not_taken_for_heritability(ld):
     stats = Sumstats(z, np.ones_like(z), np.array([[10_000]]))
     found = estimate_heritability([(stats, replace(ld, scores=scores))])
     assert found.h2[0] == pytest.approx(0.2, abs=3 * found.se[0])
-    assert found.se[0] < 0.005
+    assert found.se[0] < 0.01

@@ -29,8 +29,12 @@ def test_block_predictions_are_scikit_learns_ridge_on_the_other_people():
     for folds, held_out in (FOLDS, FOLDS[1]), ([], slice(7, 8)):
         ours = ridge.predict_block(x.copy(), basis, y, folds, 900)
         for k, penalty in enumerate(ridge.penalties(900)):
-            fit = Ridge(penalty, fit_intercept=False).fit(x.T[others(held_out)], y[others(held_out)])
-            np.testing.assert_allclose(ours[:, k, held_out].T, fit.predict(x.T[held_out]), atol=1e-5)
+            fit = Ridge(penalty, fit_intercept=False).fit(
+                x.T[others(held_out)], y[others(held_out)]
+            )
+            np.testing.assert_allclose(
+                ours[:, k, held_out].T, fit.predict(x.T[held_out]), atol=1e-5
+            )
 
 
 def test_logistic_stacking_is_scikit_learns_best_cross_validated_ridge():
@@ -40,7 +44,9 @@ def test_logistic_stacking_is_scikit_learns_best_cross_validated_ridge():
     candidates = [
         np.concatenate(
             [
-                LogisticRegression(C=stacking.LOGISTIC_VARIANCE / penalty, fit_intercept=False, tol=1e-8)
+                LogisticRegression(
+                    C=stacking.LOGISTIC_VARIANCE / penalty, fit_intercept=False, tol=1e-8
+                )
                 .fit(w.T[others(fold)], y[others(fold)])
                 .decision_function(w.T[fold])
                 for fold in FOLDS
@@ -59,13 +65,17 @@ def families(tmp_path_factory):
     rng = np.random.default_rng(2)
     people, variants, pairs = 6000, 6000, 1000
     ancestry = np.arange(people) // 2 % 2
-    frequency = np.clip(rng.uniform(0.1, 0.9, (variants, 1)) + rng.normal(0, 0.06, (variants, 2)), 0.02, 0.98)
+    frequency = np.clip(
+        rng.uniform(0.1, 0.9, (variants, 1)) + rng.normal(0, 0.06, (variants, 2)), 0.02, 0.98
+    )
     haplotypes = rng.random((2, variants, people), "f4") < frequency[:, ancestry]
     first, second = haplotypes[..., : 2 * pairs : 2], haplotypes[..., 1 : 2 * pairs : 2]
     np.copyto(second, first, where=rng.random(first.shape) < 0.5)
     order = rng.permutation(people)
     calls, ancestry = haplotypes.sum(axis=0, dtype="i1")[:, order], ancestry[order]
-    genetic = stats.zscore(calls[: variants // 2].T @ rng.normal(size=(variants // 2, 40)).astype("f4"))
+    genetic = stats.zscore(
+        calls[: variants // 2].T @ rng.normal(size=(variants // 2, 40)).astype("f4")
+    )
     traits = 0.6**0.5 * genetic + 0.4**0.5 * rng.normal(size=genetic.shape) + ancestry[:, None]
     views = by_chromosome(write_genotypes(tmp_path_factory.mktemp("f") / "g", calls, 6))
     return SimpleNamespace(views=views, traits=traits, covariates=ancestry[:, None] * 1.0)
@@ -78,8 +88,9 @@ def inflation(z):
 def test_the_null_is_calibrated_despite_relatives_and_structure(families, tmp_path):
     traits = Traits(families.traits, np.zeros(40, bool), families.covariates)
     fitted = fit_background(families.views, traits, 1000, tmp_path)
-    single, double = (gathered(run_gwas(families.views, traits, Gwas(), b)).z for b in (None, fitted))
-    print(inflation(single[3000:]), inflation(double[3000:]))
+    single, double = (
+        gathered(run_gwas(families.views, traits, Gwas(), b)).z for b in (None, fitted)
+    )
     assert inflation(single[3000:]) > 1.03
     assert 0.97 < inflation(double[3000:]) < 1.03
     assert np.square(double[:3000]).mean() > 1.05 * np.square(single[:3000]).mean()
@@ -96,7 +107,6 @@ def test_one_case_in_fifty_does_not_inflate_the_tail(families, tmp_path):
         p = 10 ** -gathered(run_gwas(views, traits, options, fitted)).log10_p
         return (p < 1e-3).mean() / 1e-3, (p < 1e-4).mean() / 1e-4
 
-    print(excess(rare, Gwas(firth_below_p=1e-300)), excess(rare, Gwas()), excess(families.views[3:], Gwas()))
     assert excess(rare, Gwas(firth_below_p=1e-300))[1] > 5
     assert max(excess(rare, Gwas())) < 1.5
     assert excess(families.views[3:], Gwas())[0] < 1.5

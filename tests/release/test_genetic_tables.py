@@ -66,6 +66,8 @@ def test_the_catalogs_layouts_are_read_as_harmonised(reference):
         ("empty_stderr_GCST01.h.tsv", "effect_allele", "beta"),
     ):
         ours, theirs = read_sumstats(folder / name), pd.read_table(folder / name)
+        if "odds_ratio" in theirs:
+            theirs[beta] = theirs[beta].fillna(np.log(theirs["odds_ratio"]))
         read = ours["beta"].notna()
         assert read.mean() >= 0.5
         assert ours["effect_allele"][read].tolist() == theirs[effect][read].tolist()

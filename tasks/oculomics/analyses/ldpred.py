@@ -53,7 +53,7 @@ def ldpred(
     elif tuning or covariates:
         raise BadInputError("Only a grid of several values of p is tuned. Add --model grid.")
     if is_single := len(statistics.traits) == 1:
-        outputs.check_target(out, [*sumstats, *reference, variant_list, tuning, covariates])
+        outputs.check_target(out, reference, [*sumstats, variant_list, tuning, covariates])
     names = [out.name] if is_single else outputs.file_names(statistics.traits, ".txt")
     with outputs.staged(out.parent if is_single else out) as (results, scratch):
         views = restricted(open_reference(reference, scratch), variant_list)

@@ -18,6 +18,7 @@ from oculomics.errors import BadInputError
 from oculomics.files import FORMULA
 from oculomics.genetics import threads
 from oculomics.genetics.gwas import Associations
+from oculomics.genetics.plink2 import Source
 
 VARIANT_COLUMNS = ["chromosome", "position", "rsid", "effect_allele", "other_allele"]
 PARQUET_FIELDS = {
@@ -45,8 +46,9 @@ def staged(folder: Path) -> Iterator[tuple[Path, Path]]:
             path.replace(folder / path.name)
 
 
-def check_target(out: Path, inputs: Iterable[Path | None]) -> None:
+def check_target(out: Path, genotypes: Iterable[Path], others: Iterable[Path | None]) -> None:
     """Refuse to write a file over a folder, or over one of the inputs."""
+    inputs = [*(file for path in genotypes for file in Source.at(path).files()), *others]
     if out.is_dir() or any(path and path.resolve() == out.resolve() for path in inputs):
         raise BadInputError(f"{out} is a folder, or is one of the inputs. Name another file.")
 
@@ -65,7 +67,7 @@ def write_parquet(results: Iterable[Associations], traits: Sequence[str], folder
 
     def as_table(block: Associations) -> pa.Table:
         variants = [pa.array(block.variants[name]) for name in VARIANT_COLUMNS]
-        rows = (row for field in PARQUET_FIELDS for row in _transposed(getattr(block, field)))
+        rows = (row for field in PARQUET_FIELDS for row in getattr(block, field).T.copy())
         return pa.table([*variants, *map(pa.array, rows)], [*VARIANT_COLUMNS, *names])
 
     for chromosome, tables in groupby(map(as_table, results), lambda t: t["chromosome"][0].as_py()):
@@ -77,14 +79,6 @@ def write_parquet(results: Iterable[Associations], traits: Sequence[str], folder
         ) as writer:
             for table in chain([first], tables):
                 writer.write_table(table)
-
-
-def _transposed(values: np.ndarray) -> np.ndarray:
-    """In strips that stay in the cache."""
-    out = np.empty(values.shape[::-1], values.dtype)
-    for first in range(0, len(values), 32):
-        out[:, first : first + 32] = values[first : first + 32].T
-    return out
 
 
 def write_gwas_ssf(results: Iterable[Associations], traits: Sequence[str], folder: Path) -> None:

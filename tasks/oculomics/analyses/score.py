@@ -38,7 +38,7 @@ def score(
 
     With a table of principal components, the sums become z-scores that are adjusted for ancestry.
     """
-    outputs.check_target(out, [*genotypes, *weights, components])
+    outputs.check_target(out, genotypes, [*weights, components])
     scorings = [each for own in threads.in_order(read_scoring_file, weights) for each in own]
     check_builds(scorings, build)
     ancestry = {components.name: read_covariates(components).dropna()} if components else {}

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 from oculomics.errors import SetupError
-from oculomics.programs import PLINK2, POSTGRES, Program
+from oculomics.programs import PLINK2, POSTGRES, REGENIE, Program
 from oculomics.warehouse.database import URL_VARIABLE
 
 
@@ -20,6 +20,7 @@ def check_programs(*, install: bool) -> None:
             print(f"{program.name}: {program.version()}")
         except SetupError as fault:
             faults.append(str(fault))
+    print(f"REGENIE, for its engine alone: {REGENIE.locate() or 'not installed'}")
     if faults:
         raise SetupError("\n".join(faults))
 

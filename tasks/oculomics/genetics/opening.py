@@ -1,10 +1,13 @@
 """Genotypes in any format, opened as one view for each autosome."""
 
 import logging
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from oculomics.errors import BadInputError
 from oculomics.genetics.genotypes import Genotypes
@@ -48,4 +51,14 @@ def _open(source: Source, scratch: Path) -> Genotypes:
         out=prefix,
         doing=f"converting {path.name}",
     )
-    return Genotypes.open(prefix)
+    genotypes = Genotypes.open(prefix)
+    if source.format == "bgen" and not source.sample:
+        return replace(genotypes, participant_ids=_without_family(genotypes.participant_ids))
+    return genotypes
+
+
+def _without_family(ids: pd.Series) -> pd.Series:
+    """Plink writes `FID_IID` into a BGEN file. That can be undone if each FID is 0 or the IID."""
+    own = [re.fullmatch(r"(.+)_\1|0_(.+)", each) for each in ids]
+    plain = [found[1] or found[2] for found in own if found]
+    return pd.Series(plain, dtype="str") if len(plain) == len(ids) else ids

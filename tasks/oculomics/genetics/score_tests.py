@@ -9,6 +9,7 @@ from oculomics.genetics.null_models import Panel
 FIELDS = BETA, SE, N, FREQUENCY, DF = range(5)
 ERROR = 1e-3
 """What may remain of the covariates' effect on a variant with missing calls, as a share."""
+MAX_TERMS = 500
 
 
 class Tester:
@@ -62,8 +63,7 @@ def _test(
         for k in range(len(totals)):
             called[k] = totals[k] - called[k]
             centred[k] = products[j, k] - shift[j] * called[k]
-        _project(columns, lost, bounds, test_bounds, totals[first_mask:], called[first_mask:],
-                 centred, explained, work)  # fmt: skip
+        _project(columns, lost, bounds, test_bounds, centred, explained, work)
         for d in range(designs):
             n, w = np.rint(called[first_mask + d]), first_weight + d
             alleles = n * mean[j] + sign[j] * centred[first_mask + d]
@@ -101,8 +101,6 @@ def _project(
     lost: np.ndarray,
     bounds: np.ndarray,
     test_bounds: np.ndarray,
-    everyone: np.ndarray,
-    called: np.ndarray,
     centred: np.ndarray,
     explained: np.ndarray,
     work: np.ndarray,
@@ -110,33 +108,38 @@ def _project(
     """Find what the covariates explain of a variant, and amend its products with the residuals.
 
     Leaving out a person with no call equals giving them the genotype that their covariates predict.
-    That touches only the missing cells. Each round of it shrinks the error by their share.
+    That touches only the missing cells. It is a series, whose terms shrink by about their share.
     """
     first_weight = columns.shape[1] - len(explained)
     for d in range(len(explained)):
         low, high = bounds[d], bounds[d + 1]
         first, last = bounds[-1] + test_bounds[d], bounds[-1] + test_bounds[d + 1]
         a, scores = centred[low:high], centred[first:last]
-        best, better = work[0, : len(a)], work[1, : len(a)]
-        share = (everyone[d] - called[d]) / max(everyone[d], 1)
-        rounds = 0 if share <= 0 else max(int(np.log(ERROR) / np.log(min(share, 0.97))), 1)
+        term, following = work[0, : len(a)], work[1, : len(a)]
+        whole = 0.0
         for k in range(len(a)):
-            better[k] = a[k]
-        for to_go in range(rounds, 0, -1):
+            following[k] = a[k]
+            whole += a[k] * a[k]
+        explained[d] = size = whole
+        for _ in range(MAX_TERMS if len(lost) and whole else 0):
             for k in range(len(a)):
-                best[k], better[k] = better[k], a[k]
+                term[k], following[k] = following[k], 0
             for person in lost:
                 weight = columns[person, first_weight + d]
                 if weight > 0:
                     basis, predicted = columns[person, low:high], 0.0
                     for k in range(len(a)):
-                        predicted += basis[k] * best[k]
+                        predicted += basis[k] * term[k]
                     predicted /= weight
                     for k in range(len(a)):
-                        better[k] += basis[k] * predicted
+                        following[k] += basis[k] * predicted
                     residuals = columns[person, first:last]
-                    for t in range(len(scores) if to_go == 1 else 0):
+                    for t in range(len(scores)):
                         scores[t] += predicted * residuals[t]
-        explained[d] = 0
-        for k in range(len(a)):
-            explained[d] += a[k] * better[k]
+            size, previous = 0.0, size
+            for k in range(len(a)):
+                explained[d] += a[k] * following[k]
+                size += following[k] * following[k]
+            ratio = min(np.sqrt(size / previous), 0.99)
+            if np.sqrt(size / whole) * ratio <= ERROR * (1 - ratio):
+                break

@@ -27,6 +27,8 @@ PREAMBLE_LINES = 40
 BLOCK_BYTES = 2**24
 """Also the longest that a line may be."""
 BLANKS = pa.array(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", ".", "[]"])
+ROW_NUMBERS = re.compile(r"__index_level_\d+__|Unnamed: \d+|\.\.\.1")
+"""What pandas and R call the row labels that they save beside a table."""
 NOT_UTF8 = "is not UTF-8 text. Save it as CSV UTF-8."
 DAMAGE = OSError, EOFError, csv.Error, zlib.error, pa.ArrowException
 
@@ -55,7 +57,7 @@ def find_header(path: Path, is_id: Callable[[str], object]) -> Header | None:
     def first(candidates: Iterable[tuple[list[str], str, int]]) -> Header | None:
         # A one-column line matches under any delimiter, and may be a title.
         for cells, delimiter, line in sorted(candidates, key=lambda found: len(found[0]) < 2):
-            names = [tidy(cell) for cell in cells]
+            names = ["" if ROW_NUMBERS.fullmatch(cell) else tidy(cell) for cell in cells]
             if id_column := next(filter(is_id, names), None):
                 return Header(path, names, id_column, delimiter, line, written=cells)
         return None
@@ -137,7 +139,11 @@ def _read_text(header: Header, names: list[str]) -> dict[str, Text]:
         table = pyarrow.csv.read_csv(
             stream,
             pyarrow.csv.ReadOptions(
-                skip_rows=header.lines, column_names=header.names, block_size=BLOCK_BYTES
+                skip_rows=header.lines,
+                column_names=header.names,
+                block_size=BLOCK_BYTES,
+                # A thread that still holds the handler when Python exits aborts the process.
+                use_threads=header.path.stat().st_size > 2**20,
             ),
             pyarrow.csv.ParseOptions(
                 delimiter=header.delimiter,

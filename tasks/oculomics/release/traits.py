@@ -51,14 +51,14 @@ def read_covariates(path: Path, categorical: Collection[str] = ()) -> pd.DataFra
         if column not in unseen and sheet.looks_numeric(column):
             return _without_codes(sheet, column, sheet.numbers(column))
         unseen.discard(column)
-        labels = sheet.text(column).str.lower()
+        labels = sheet.text(column).str.normalize("NFKC").str.lower()
         if not 0 < labels.nunique() <= min(MAX_LEVELS, len(labels) // 2):
             fault = f"{labels.nunique():,} categories"
             remedy = f"Remove the column, or group its values into 1 to {MAX_LEVELS}."
             sheet.problems.append(Problem(sheet.place(column), fault, remedy))
             return pd.DataFrame(index=labels.index)
         indicators = pd.get_dummies(labels, dtype=float)
-        return indicators.iloc[:, indicators.shape[1] > 1 :].mask(labels.isna(), axis=0)
+        return indicators.iloc[:, int(indicators.shape[1] > 1) :].mask(labels.isna(), axis=0)
 
     table = _read(path, read)
     if unseen:
