@@ -27,12 +27,12 @@ if (job == "ld") {  # BED PREFIX
     }, chains$p, chains$k, sample(1e6, nrow(chains)), mc.cores = threads, mc.preschedule = FALSE)
   } else if (job == "infinitesimal") {
     weights <- snp_ldpred2_inf(ld, trait(0), h2)
-  } else {  # The settings and the choice of chains that its tutorial recommends
-    chains <- snp_ldpred2_auto(ld, trait(0), h2, seq_log(1e-4, 0.2, 30), allow_jump_sign = FALSE,
-                               shrink_corr = 0.95, ncores = threads)
+  } else {  # The settings and the choice of chains that its tutorial recommends for imperfect LD
+    chains <- snp_ldpred2_auto(ld, trait(0), h2, seq_log(1e-4, 0.2, 12), allow_jump_sign = FALSE,
+                               shrink_corr = 0.95, use_MLE = FALSE, ncores = threads)
     spans <- sapply(chains, function(chain) diff(range(chain$corr_est)))
     kept <- which(spans > 0.95 * quantile(spans, 0.95, na.rm = TRUE))
-    weights <- rowMeans(sapply(chains[kept], function(chain) chain$beta_est))
+    weights <- rowMeans(sapply(chains, function(chain) chain$beta_est)[, kept, drop = FALSE])
   }
   write(weights, arguments[5])
 }

@@ -29,7 +29,7 @@ from oculomics.genetics.options import Ldpred, LdWindow
 from oculomics.genetics.plink2 import plink2
 from oculomics.genetics.stored import Sumstats
 
-MODELS = [("auto", 1.0), ("infinitesimal", 1.0), *(("grid", p) for p in (1.0, 0.1, 0.01))]
+MODELS = [*(("grid", p) for p in (1.0, 0.1, 0.01)), ("infinitesimal", 1.0), ("auto", 1.0)]
 PEOPLE, H2, CAUSAL_SHARE, TRAITS = 100_000, 0.02, 0.01, 5
 
 

@@ -57,7 +57,7 @@ def test_a_list_a_panel_two_steps_and_outside_scores_work_together(genetic, smal
 
     assert igs(genetic).corr(truth["genetic_rnfl"][~truth["is_scanned"]]) > 0.3
     assert genetic.table("genetics.summarise_gwas", "heritability")["variants"].max() <= len(listed)
-    components = genetic.table("genotypes.compute_components", "components")
+    components = genetic.table("cohort.compute_components", "components")
     for name in "by_gwas", "by_file":
         score = genetic.table(f"genetics.score_outside_{name}", "scores").set_index(
             "participant_id"
