@@ -29,8 +29,8 @@ from oculomics.genetics.options import Ldpred, LdWindow
 from oculomics.genetics.plink2 import plink2
 from oculomics.genetics.stored import Sumstats
 
-MODELS = [*(("grid", p) for p in (1.0, 0.1, 0.01)), ("infinitesimal", 1.0), ("auto", 1.0)]
-PEOPLE, H2, CAUSAL_SHARE, TRAITS = 100_000, 0.02, 0.01, 5
+MODELS = [*(("grid", p) for p in (1.0, 0.3, 0.1)), ("infinitesimal", 1.0), ("auto", 1.0)]
+PEOPLE, H2, CAUSAL_SHARE, TRAITS = 20_000, 0.02, 0.01, 5
 
 
 def compare(data: Path, folder: Path) -> None:
@@ -61,7 +61,9 @@ def compare(data: Path, folder: Path) -> None:
     print(f"Height, {len(kept):,} variants: ours with bigsnpr's, and bigsnpr's with its rerun")
     for model, p in MODELS:
         r = np.corrcoef(scores(height, model, p, [1, 2]))
-        print(f"  {model:<14} p = {p:<5} {r[0, 1:].mean():.4f} {r[1, 2]:.4f}")
+        diverged = np.array(["ours", "bigsnpr's", "its rerun"])[np.isnan(r.diagonal())]
+        figures = f"{r[0, 1:].mean():.4f} {r[1, 2]:.4f}; diverged: {', '.join(diverged) or 'none'}"
+        print(f"  {model:<14} p = {p:<5} {figures}")
 
     print(f"Correlation with the genetic value, over {TRAITS} simulated traits: ours, bigsnpr's")
     rng, sd = np.random.default_rng(0), centred.std(axis=1, keepdims=True)
@@ -77,8 +79,9 @@ def compare(data: Path, folder: Path) -> None:
         for number, model in enumerate([("auto", 1.0), ("grid", CAUSAL_SHARE)]):
             both = scores(made_up, *model, [1])
             accuracy[trait, number] = np.corrcoef([effects @ unit, *both])[0, 1:]
-    for model, (ours, theirs) in zip(("auto", "grid"), accuracy.mean(axis=0), strict=True):
-        print(f"  {model:<14} {ours:.4f} {theirs:.4f}")
+    for model, rows in zip(("auto", "grid"), accuracy.swapaxes(0, 1), strict=True):
+        ours, theirs = rows[~np.isnan(rows).any(axis=1)].mean(axis=0)
+        print(f"  {model:<14} {ours:.4f} {theirs:.4f}; diverged: {np.isnan(rows).sum(axis=0)}")
 
 
 if __name__ == "__main__":

@@ -24,6 +24,8 @@ def settings(model: type[Document]) -> Iterator[str]:
     """A table row for each key, however deeply it is nested."""
     schema = model.model_json_schema()
 
+    shown_at: dict[str, str] = {}
+
     def section_of(field: dict[str, Any]) -> dict[str, Any] | None:
         options = [field, field.get("items", {}), *field.get("anyOf", ())]
         refs = [option["$ref"].rpartition("/")[2] for option in options if "$ref" in option]
@@ -36,8 +38,12 @@ def settings(model: type[Document]) -> Iterator[str]:
             meaning = (field.get("description") or (inner or {}).get("description", "")).split()
             shown = "" if inner or default == "" else f"`{json.dumps(default)}`"
             shown = "required" if name in section.get("required", ()) else shown
+            # A section that recurs with the same defaults is spelt out once.
+            first = inner and shown_at.setdefault(f"{inner['title']} {default}", prefix + name)
+            if is_repeat := first not in (None, prefix + name):
+                meaning = [f"As `{first}`."]
             yield f"| `{prefix}{name}` | {shown} | {' '.join(meaning)} |"
-            if inner:
+            if inner and not is_repeat:
                 path = f"{prefix}{name}{'[]' * ('items' in field)}."
                 yield from walk(inner, path, default if isinstance(default, dict) else {})
 

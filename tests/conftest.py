@@ -7,7 +7,7 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     # The workers already fill the cores, and threads that spin on a shared core crawl.
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"):
         os.environ[name] = "1"
-for name in ("OCULOMICS_WORKSPACE", "OCULOMICS_DATABASE_URL"):
+for name in ("OCULOMICS_WORKSPACE", "OCULOMICS_DATABASE_URL", "OCULOMICS_SCAN_CACHE"):
     os.environ.pop(name, None)
 
 from oculomics.simulation.release import simulate

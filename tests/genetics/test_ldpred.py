@@ -74,7 +74,7 @@ def test_with_every_variant_causal_the_sampler_reaches_the_closed_form(ld, sumst
     scale = np.sqrt(TRAINING * sumstats.se[:, 0] ** 2 + sumstats.beta[:, 0] ** 2)
     ridge = len(scale) / (TRAINING * 0.5) * np.eye(len(scale))
     expected = scale * np.linalg.solve(dense(ld) + ridge, sumstats.beta[:, 0] / scale)
-    ours = fit(sumstats, ld, (1.0,), sweeps=2000).weights[0, 0]
+    ours = fit(sumstats, ld, (0.999999,), sweeps=2000).weights[0, 0]
     assert np.corrcoef(ours, expected)[0, 1] > 0.995
     assert ours @ expected / (expected @ expected) == pytest.approx(1, abs=0.02)
     solved = fit(sumstats, ld, model="infinitesimal").weights[0, 0]
@@ -125,7 +125,7 @@ def test_a_chain_depends_neither_on_its_neighbours_nor_on_threads(ld, sumstats, 
 @pytest.mark.parametrize("model", ["grid", "auto", "infinitesimal"])
 def test_a_diverging_chain_is_flagged_emptied_and_never_chosen(ld, sumstats, model):
     impossible = replace(ld, values=np.where(ld.values % UNIT, -30_000, ld.values).astype("i2"))
-    result = fit(sumstats, impossible, model=model)
+    result = fit(sumstats, impossible, (1.0, 0.5), model=model)
     assert result.diverged.all()
     assert not result.weights.any()
     assert not fit(sumstats, ld, (1.0, 0.001), model=model).diverged.any()

@@ -10,6 +10,7 @@ from oculomics.imaging.cache import ScanCache
 from oculomics.imaging.decode import decode_scan
 from oculomics.imaging.ingest import ingest
 from oculomics.imaging.options import Recipe
+from oculomics.storage import Directory
 
 
 def encoded(pixels, kind="PNG"):
@@ -59,7 +60,7 @@ def test_bad_scans_are_set_aside_and_good_ones_are_decoded_once(tmp_path):
         {"participant_id": files.keys(), "file": files.keys(), "digest": files.keys()}
     )
     scans["eye"] = ["left", "right", *[None] * 5]
-    cache = ScanCache(tmp_path / "cache", Recipe(32))
+    cache = ScanCache(Directory(tmp_path / "cache"), Recipe(32))
     decoded, thumbnails = ingest(scans, tmp_path, cache)
     assert decoded["fault"].fillna("").tolist() == [
         "",

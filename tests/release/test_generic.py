@@ -28,7 +28,9 @@ def read(folder, content, name="participants.csv", images=None, **files):
         image_table=images and "images.csv",
         **files,
     )
-    request = Request("is_case", covariates={"bmi": "number"}, modality=images and "fundus")
+    request = Request(
+        "is_case", covariates={"bmi": "number"}, modalities=("fundus",) * bool(images)
+    )
     problems = []
     reading = read_tables(release, request, [], problems)
     run_suites(reading, definitions(request), problems)

@@ -42,7 +42,7 @@ def test_test_peoples_labels_idps_and_images_change_no_fitted_model(
     models = {key for key, stored in before.items() if stored["role"] == "model"}
     assert {name for _, name in models} == {
         *("independent", "loadings", "sumstats", "ld", "priors", "candidates", "chosen"),
-        *("scalers", "weights", "models", "selection", "notes", "mean_dosage"),
+        *("scalers", "weights", "models", "selection", "notes", "mean_dosage", "start"),
     }
     assert models & differing == set()
     assert {"cases", "idps", "logits", "model_metrics"} <= {name for _, name in differing}

@@ -120,6 +120,4 @@ def test_a_change_to_the_network_leaves_the_genetics_cached(finished, tmp_path):
     )
     lines = finished.call("run", changed, "release.yaml", "--dry-run").stdout.splitlines()
     assert all(line.startswith("cached") for line in lines if " genetics." in line)
-    assert [line.split()[-1] for line in lines if line.startswith("would run")] == [
-        f"imaging.train_network_fold{fold}" for fold in range(5)
-    ]
+    assert [line for line in lines if "would run" in line] == ["would run  imaging.prepare_network"]

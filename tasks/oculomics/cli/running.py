@@ -14,7 +14,7 @@ from oculomics.runtime.step import Run
 from oculomics.runtime.store import Store
 from oculomics.runtime.workspace import Workspace, unique_name
 from oculomics.studies.intake.plan import add_validation
-from oculomics.studies.intake.steps.publish import report_path
+from oculomics.studies.intake.steps.publish import report_path, restricted_path
 from oculomics.studies.intake.steps.verdicts import validation_page
 from oculomics.studies.loading import load_study
 
@@ -33,6 +33,8 @@ def run_study(study_file: Path, release_file: Path) -> None:
         print("These figures come from simulated data.")
     cached = sum(outcome.cached for outcome in outcomes.values())
     print(f"{len(outcomes) - cached} steps ran, and {cached} were cached.")
+    for page in restricted_path(run.workspace, study.name, release.release_id).glob("*.html"):
+        print(f"Restricted, as it shows participants: {page}")
     print(f"Report: {report_path(run.workspace, study.name, release.release_id)}")
 
 

@@ -78,9 +78,14 @@ Model = Callable[[list[_Marginals], np.ndarray, Ldpred, int], Fits]
 
 
 def _grid(parts: list[_Marginals], variance: np.ndarray, options: Ldpred, seed: int) -> Fits:
-    """Dense chains take longest, so they are dealt evenly. All use the same random numbers."""
-    places = [(t, c) for c in np.argsort(options.p)[::-1] for t in range(len(variance))]
-    count = len(_tiles(len(places)))
+    """A p of 1 has an exact solution, and would be the slowest to sample."""
+    exact = [candidate for candidate, p in enumerate(options.p) if p == 1]
+    for (test, _), fit in _infinitesimal(parts, variance, options, seed) if exact else ():
+        yield from (((test, candidate), fit) for candidate in exact)
+    # Dense chains take longest, so they are dealt evenly. All use the same random numbers.
+    sampled = np.argsort(options.p)[::-1][len(exact) :]
+    places = [(test, candidate) for candidate in sampled for test in range(len(variance))]
+    count = len(_tiles(len(places))) if places else 0
     tiles = [places[first::count] for first in range(count)]
 
     def run(tile: list[tuple[int, int]]) -> Fits:
@@ -91,7 +96,8 @@ def _grid(parts: list[_Marginals], variance: np.ndarray, options: Ldpred, seed: 
             tile, _sample(parts, tests, p, variance[tests], sweeps, rngs, False), strict=True
         )
 
-    return (fit for fits in threads.in_order(run, tiles) for fit in fits)
+    for fits in threads.in_order(run, tiles):
+        yield from fits
 
 
 def _auto(parts: list[_Marginals], variance: np.ndarray, options: Ldpred, seed: int) -> Fits:

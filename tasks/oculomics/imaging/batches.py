@@ -1,92 +1,97 @@
-"""uint8 slices from the cache to a device, read ahead and augmented there in batches."""
+"""Runs of cached slices as uint8 batches, and their augmentation on the device."""
 
 import math
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self
 
 import numpy as np
 import torch
 from torch.nn import functional
 
-from oculomics.imaging.cache import ScanCache
+from oculomics.imaging.cache import Runs, ScanCache, StagedRun, stored_order
+from oculomics.storage import Bucket
 
-READ_AHEAD = 4
+STAGED_SLICES = 8
 
 
 @dataclass(frozen=True)
 class Scans:
     """Some cached scans."""
 
-    cache: ScanCache
+    cache: Runs
     digests: np.ndarray
     mirrored: np.ndarray
     """Right eyes, which are flipped to look like left ones."""
+    only: range | None = None
+    """The places in each file that may be used, if not all."""
 
     def __len__(self) -> int:
         return len(self.digests)
 
+    @property
+    def places(self) -> range:
+        """The places in each file that may be used."""
+        return self.only or range(self.cache.recipe.shape[0])
+
+    @property
+    def slices(self) -> np.ndarray:
+        """The slice at each of those places."""
+        return stored_order(self.cache.recipe.shape[0])[self.places.start : self.places.stop]
+
     def subset(self, chosen: np.ndarray) -> Self:
         """The scans under a mask."""
-        return type(self)(self.cache, self.digests[chosen], self.mirrored[chosen])
+        return replace(self, digests=self.digests[chosen], mirrored=self.mirrored[chosen])
+
+    def starts(self, length: int) -> np.ndarray:
+        """Where runs of this length begin, if together they are to cover every slice."""
+        return np.minimum(np.array(self.places[::length]), self.places.stop - length)
+
+    def read(self, chosen: np.ndarray, starts: np.ndarray, length: int) -> tuple[torch.Tensor, ...]:
+        """A run from each chosen scan: its images, whether to mirror each, and their positions.
+
+        Images are `images x height x width x channels`. Positions go from 0 to 1.
+        """
+        count, *shape = self.cache.recipe.shape
+        pixels = torch.empty(len(chosen), length, *shape, dtype=torch.uint8)
+        self.cache.read_runs(self.digests[chosen], starts, pixels.numpy())
+        slices = stored_order(count)[(starts[:, None] + np.arange(length)).ravel()]
+        return (
+            pixels.flatten(0, 1),
+            torch.from_numpy(self.mirrored[chosen].repeat(length)),
+            torch.from_numpy((slices + 0.5) / count).float(),
+        )
+
+    def single_slices(self, scratch: Path | None = None) -> Iterator[Self]:
+        """The same scans, a slice at a time. From S3, several are fetched with each request."""
+        is_remote = isinstance(self.cache, ScanCache) and isinstance(self.cache.storage, Bucket)
+        for first in range(0, len(self.places), STAGED_SLICES):
+            run, cache = self.places[first : first + STAGED_SLICES], self.cache
+            with TemporaryDirectory(dir=scratch) as folder:
+                if is_remote:
+                    cache = StagedRun.copy(cache, list(self.digests), run, Path(folder, "run.npy"))
+                yield from (replace(self, cache=cache, only=range(at, at + 1)) for at in run)
 
 
-@dataclass(frozen=True)
-class Batch:
-    """Slices, grouped by scan."""
-
-    images: torch.Tensor
-    """`images x channels x height x width`, from 0 to 255, stored channels-last."""
-    position: torch.Tensor
-    """Each image's place in its scan, from 0 to 1."""
-    scan: np.ndarray
-    """Each image's index in `Scans`."""
+def as_images(pixels: torch.Tensor, mirrored: torch.Tensor) -> torch.Tensor:
+    """`images x channels x height x width` floats from 0 to 255, stored channels-last."""
+    turned = torch.where(mirrored[:, None, None, None], pixels.flip(2), pixels)
+    return turned.permute(0, 3, 1, 2).float()
 
 
-def batches(
-    scans: Scans, order: np.ndarray, slices: np.ndarray, images_per_batch: int, device: torch.device
-) -> Iterator[Batch]:
-    """Visit the scans in `order`, taking row i of `slices` from the i-th one visited."""
-    shape, per_scan = scans.cache.recipe.shape, slices.shape[1]
-    # Of equal size, since a last batch of one would upset batch normalisation.
-    count = min(len(order), -(-len(order) * per_scan // images_per_batch))
-    parts = np.array_split(np.arange(len(order)), count)
-
-    def read(part: np.ndarray) -> tuple[torch.Tensor, np.ndarray, np.ndarray]:
-        chosen, wanted = order[part], slices[part]
-        size = len(chosen), per_scan, *shape[1:]
-        pixels = torch.empty(size, dtype=torch.uint8, pin_memory=device.type == "cuda")
-        for out, scan, indices in zip(pixels.numpy(), chosen, wanted, strict=True):
-            scans.cache.read_slices(scans.digests[scan], indices, out)
-        return pixels.flatten(0, 1), np.repeat(chosen, per_scan), wanted.ravel()
-
-    # On a CPU, reading in the background only takes a core from the network.
-    ahead = 0 if device.type == "cpu" else READ_AHEAD
-    with ThreadPoolExecutor(READ_AHEAD) as pool:
-        pending = [pool.submit(read, part) for part in parts[:ahead]]
-        for number, part in enumerate(parts):
-            if ahead and number + ahead < len(parts):
-                pending.append(pool.submit(read, parts[number + ahead]))
-            pixels, scan, index = pending.pop(0).result() if ahead else read(part)
-            pixels = pixels.to(device, non_blocking=True)
-            flip = torch.as_tensor(scans.mirrored[scan], device=device)[:, None, None, None]
-            images = torch.where(flip, pixels.flip(2), pixels).permute(0, 3, 1, 2).float()
-            position = torch.as_tensor((index + 0.5) / shape[0], dtype=torch.float32, device=device)
-            yield Batch(images, position, scan)
-
-
-def augment(
-    images: torch.Tensor, degrees: float, shift: float, rng: np.random.Generator
-) -> torch.Tensor:
-    """Rotate and shift each image by its own random amount, in one resampling."""
-    if degrees == shift == 0:
-        return images
-    angle = rng.uniform(-1, 1, len(images)) * math.radians(degrees)
-    x, y = rng.uniform(-2 * shift, 2 * shift, (2, len(images)))
+def draw_moves(count: int, degrees: float, shift: float, rng: np.random.Generator) -> np.ndarray:
+    """`count x 2 x 3` matrices, each a random rotation and shift."""
+    angle = rng.uniform(-1, 1, count) * math.radians(degrees)
+    x, y = rng.uniform(-2 * shift, 2 * shift, (2, count))
     cos, sin = np.cos(angle), np.sin(angle)
-    matrices = np.stack([cos, -sin, x, sin, cos, y], axis=1).reshape(-1, 2, 3)
-    theta = torch.as_tensor(matrices, dtype=images.dtype, device=images.device)
-    grid = functional.affine_grid(theta, list(images.shape), align_corners=False)
-    moved = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+    return np.stack([cos, -sin, x, sin, cos, y], axis=1, dtype=np.float32).reshape(-1, 2, 3)
+
+
+def move(images: torch.Tensor, moves: torch.Tensor) -> torch.Tensor:
+    """Apply each image's own matrix, in one resampling."""
+    with torch.autocast(images.device.type, enabled=False):  # Half precision is a pixel out.
+        grid = functional.affine_grid(moves, list(images.shape), align_corners=False)
+        moved = functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
     return moved.contiguous(memory_format=torch.channels_last)

@@ -1,49 +1,114 @@
-"""Decoded scans, one array file each, named by the digest of the scan's own file."""
+"""Decoded scans, one file each, named by the digest of the scan's own file.
 
+A file is a header of JSON, then uint8 slices. They are stored in an order in which any run of them
+is spread through the scan, so one read gives a fair sample.
+"""
+
+import json
 import math
-import os
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
-from oculomics.files import written_aside
+from oculomics.errors import RunError
 from oculomics.imaging.options import Recipe
+from oculomics.storage import Storage
+
+HEADER_BYTES = 4096
+GOLDEN_RATIO = (1 + 5**0.5) / 2
+
+
+def stored_order(slices: int) -> np.ndarray:
+    """Which slice is at each place in a file."""
+    return ((0.5 + np.arange(slices) * GOLDEN_RATIO) % 1).argsort().argsort()
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What is known of a scan without reading its slices."""
+
+    source: str
+    pixels: str
+    """A digest that finds the same image in different files."""
+    thumbnail: list[float]
+
+
+class Runs(Protocol):
+    """Where slices are read from."""
+
+    @property
+    def recipe(self) -> Recipe:
+        """How they were decoded."""
+
+    def read_runs(self, digests: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
+        """Fill `scans x run x height x width x channels`, from each scan's place in `starts`."""
 
 
 @dataclass(frozen=True)
 class ScanCache:
     """The scans decoded under one recipe."""
 
-    folder: Path
+    storage: Storage
     recipe: Recipe
 
-    def path(self, digest: str) -> Path:
-        """Where a scan is, or would be."""
-        return self.folder / digest[:2] / f"{digest}.scan"
-
-    def get(self, digest: str) -> tuple[np.ndarray, str] | None:
-        """A whole scan and the description of its source, or None if it is absent or cut short."""
+    def summary(self, digest: str) -> Summary | None:
+        """None if the scan is absent or cut short."""
+        header = bytearray(HEADER_BYTES)
+        if self.storage.read([(_name(digest), 0, memoryview(header))]) != [self._file_bytes]:
+            return None
         try:
-            with self.path(digest).open("rb") as file:
-                source = file.readline().decode().strip()
-                return np.load(file), source
-        except (FileNotFoundError, ValueError, EOFError):
+            return Summary(**json.loads(header))
+        except ValueError:
             return None
 
-    def put(self, digest: str, pixels: np.ndarray, source: str) -> None:
-        """Add a scan, as a line of text and then a NumPy array."""
-        with written_aside(self.path(digest)) as aside, aside.open("wb") as file:
-            file.write(f"{source}\n".encode())
-            np.save(file, pixels)
+    def put(self, digest: str, pixels: np.ndarray, summary: Summary) -> None:
+        """Add a scan, whose slices are in their natural order."""
+        header = json.dumps(asdict(summary)).encode().ljust(HEADER_BYTES)
+        slices = np.ascontiguousarray(pixels[stored_order(len(pixels))])
+        self.storage.write(_name(digest), header + slices.data)
 
-    def read_slices(self, digest: str, slices: np.ndarray, out: np.ndarray) -> None:
-        """Fill `out` with some slices of a scan, reading nothing else."""
-        count, size = self.recipe.shape[0], math.prod(self.recipe.shape[1:])
-        descriptor = os.open(f"{self.folder}/{digest[:2]}/{digest}.scan", os.O_RDONLY)
-        try:
-            header = os.fstat(descriptor).st_size - count * size
-            for image, index in zip(out, slices, strict=True):
-                os.preadv(descriptor, [image.data], header + int(index) * size)
-        finally:
-            os.close(descriptor)
+    def read_runs(self, digests: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
+        """With one read for each scan."""
+        size = math.prod(self.recipe.shape[1:])
+        parts = [
+            (_name(digest), HEADER_BYTES + int(start) * size, run.data)
+            for digest, start, run in zip(digests, starts, out, strict=True)
+        ]
+        if {*self.storage.read(parts)} - {self._file_bytes}:
+            raise RunError("A decoded scan is missing or cut short. Start a new run to restore it.")
+
+    @property
+    def _file_bytes(self) -> int:
+        return HEADER_BYTES + math.prod(self.recipe.shape)
+
+
+@dataclass(frozen=True)
+class StagedRun:
+    """One run of some scans, copied to a local file so that its slices can be read singly."""
+
+    recipe: Recipe
+    path: Path
+    first: int
+    rows: dict[str, int]
+
+    @classmethod
+    def copy(cls, source: Runs, digests: Sequence[str], places: range, path: Path) -> "StagedRun":
+        """With one read for each scan."""
+        distinct = np.unique(digests)
+        shape = len(distinct), len(places), *source.recipe.shape[1:]
+        out = np.lib.format.open_memmap(path, "w+", np.uint8, shape)
+        source.read_runs(distinct, np.full(len(distinct), places.start), out)
+        return cls(source.recipe, path, places.start, {d: row for row, d in enumerate(distinct)})
+
+    def read_runs(self, digests: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
+        """From within the run that was copied."""
+        held = np.load(self.path, mmap_mode="r")
+        for digest, start, run in zip(digests, starts - self.first, out, strict=True):
+            run[:] = held[self.rows[digest], start : start + len(run)]
+
+
+def _name(digest: str) -> str:
+    return f"{digest[:2]}/{digest}.scan"

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from oculomics.imaging.cache import ScanCache
+from oculomics.imaging.cache import ScanCache, Summary
 from oculomics.imaging.decode import decode_scan
 from oculomics.imaging.reading import UnusableScanError
 
@@ -18,6 +18,14 @@ THUMBNAIL_PX = 8
 PROGRESS_EVERY = 5_000
 
 log = logging.getLogger(__name__)
+
+
+def summarise(pixels: np.ndarray, source: str) -> Summary:
+    """All that a later release needs of a scan, short of training on it."""
+    mean = pixels.mean(axis=0, dtype=np.float32)
+    small = cv2.resize(mean, (THUMBNAIL_PX, THUMBNAIL_PX), interpolation=cv2.INTER_AREA)
+    thumbnail = small.astype(float).round(3).ravel().tolist()
+    return Summary(source, hashlib.sha256(pixels.data).hexdigest(), thumbnail)
 
 
 def ingest(scans: pd.DataFrame, root: Path, cache: ScanCache) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -31,16 +39,15 @@ def ingest(scans: pd.DataFrame, root: Path, cache: ScanCache) -> tuple[pd.DataFr
     def inspect(
         file: str, digest: str, eye: str
     ) -> tuple[str | None, str | None, str | None, np.ndarray]:
-        try:
-            if (decoded := cache.get(digest)) is None:
-                cache.put(digest, *(decoded := decode_scan(root / file, cache.recipe)))
-        except UnusableScanError as fault:
-            return None, None, str(fault), blank
-        pixels, source = decoded
-        mean = pixels.mean(axis=0, dtype=np.float32)
-        small = cv2.resize(mean, (THUMBNAIL_PX, THUMBNAIL_PX), interpolation=cv2.INTER_AREA)
+        if (summary := cache.summary(digest)) is None:
+            try:
+                pixels, source = decode_scan(root / file, cache.recipe)
+            except UnusableScanError as fault:
+                return None, None, str(fault), blank
+            cache.put(digest, pixels, summary := summarise(pixels, source))
+        small = np.array(summary.thumbnail, np.float32).reshape(THUMBNAIL_PX, THUMBNAIL_PX, -1)
         small = small[:, ::-1] if eye == "right" else small
-        return hashlib.sha256(pixels.data).hexdigest(), source, None, small.ravel()
+        return summary.pixels, summary.source, None, small.ravel()
 
     results = []
     with ThreadPoolExecutor(os.cpu_count()) as pool:

@@ -3,16 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from annotated_types import Ge, Gt, Interval
-
-Positive = Annotated[int, Gt(0)]
+from oculomics.limits import Limits, Positive
+from oculomics.training.options import Schedule
 
 
 @dataclass(frozen=True)
 class Recipe:
     """How a scan becomes an array. Scans decoded under one recipe are shared between studies."""
 
-    size_px: Annotated[int, Interval(ge=32, le=1024)] = 224
+    size_px: Annotated[int, Limits(ge=32, le=1024)] = 224
     """Width and height after resizing."""
     colour: bool = False
     """Three channels rather than one. From a Topcon file, this takes the photograph."""
@@ -36,6 +35,14 @@ class Recipe:
 
 
 @dataclass(frozen=True)
+class ColourRecipe(Recipe):
+    """How a photograph becomes an array."""
+
+    colour: bool = True
+    """Three channels rather than one."""
+
+
+@dataclass(frozen=True)
 class Network:
     """A timm backbone, with a head that is told each slice's position."""
 
@@ -46,33 +53,23 @@ class Network:
     relative to the study file, that holds `model.safetensors`."""
     overrides: dict[str, bool | int | float | str | tuple[int, ...]] = field(default_factory=dict)
     """Further arguments to `timm.create_model`."""
-    dropout: Annotated[float, Interval(ge=0, lt=1)] = 0.4
+    dropout: Annotated[float, Limits(ge=0, lt=1)] = 0.4
     """Before the final linear layer."""
 
 
 @dataclass(frozen=True)
-class Training:
+class Training(Schedule):
     """AdamW on the focal loss, with a plateau schedule and early stopping."""
 
-    epochs: Positive = 50
-    """At most."""
     slices_per_scan: Positive = 8
     """Slices drawn from each scan in an epoch."""
-    batch_size: Positive = 512
-    """Images in a batch. A small cohort gets smaller batches, so that an epoch has 16 steps."""
-    learning_rate: Annotated[float, Gt(0)] = 1e-4
-    """At the start."""
-    weight_decay: Annotated[float, Ge(0)] = 1e-4
-    """AdamW's decoupled decay."""
-    case_weight: Annotated[float, Gt(0)] = 3.0
+    batch_size: Annotated[int, Limits(ge=2)] = 512
+    """Images in a batch, over all GPUs. A small cohort gets fewer, to make 16 steps an epoch."""
+    case_weight: Annotated[float, Limits(gt=0)] = 3.0
     """A case's loss counts this many times a control's."""
-    focal_gamma: Annotated[float, Ge(0)] = 2.0
+    focal_gamma: Annotated[float, Limits(ge=0)] = 2.0
     """0 gives plain cross-entropy."""
-    plateau_epochs: Positive = 3
-    """The learning rate falls tenfold after this many epochs without a better validation loss."""
-    patience_epochs: Positive = 5
-    """Training stops after this many, and keeps the best epoch's weights."""
-    rotation_degrees: Annotated[float, Interval(ge=0, le=180)] = 20.0
+    rotation_degrees: Annotated[float, Limits(ge=0, le=180)] = 20.0
     """Largest random rotation."""
-    shift: Annotated[float, Interval(ge=0, le=0.5)] = 0.1
+    shift: Annotated[float, Limits(ge=0, le=0.5)] = 0.1
     """Largest random shift, as a share of the image."""

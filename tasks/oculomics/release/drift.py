@@ -28,11 +28,11 @@ def profile(
     """
     is_case = tables["cases"]["is_case"].dropna()
     rows: list[Row] = [(outcome, "prevalence", is_case.mean(), len(is_case))]
-    for name in ("participants", "measures", "scans"):
-        if count := len(tables[name]):
-            rows.append((name, "count", count, count))
-    described = [tables["participants"], tables["measures"], tables["scans"][["quality"]]]
-    for table in (table for table in described if len(table)):
+    described = {name: tables[name] for name in ("participants", "measures") if len(tables[name])}
+    for modality, scans in tables["scans"].groupby("modality"):
+        described[f"{modality} scans"] = scans[["quality"]].add_prefix(f"{modality} ")
+    rows += [(name, "count", len(table), len(table)) for name, table in described.items()]
+    for table in described.values():
         for name in (name for name in table.columns if name not in UNPROFILED):
             rows += _describe(name, table[name])
     rows += [(field, "present", 1, 0) for field in fields]

@@ -74,8 +74,8 @@ def read(
     if request.idps:
         measures = {name: sheet.numbers(name) for name in request.idps if name in sheet.columns}
         reading.tables["measures"] = pd.DataFrame({ID: sheet.ids, "visit": 0} | measures)
-    if request.modality and release.image_table:
-        reading.tables["scans"] = _scans(release, request.modality, withdrawn, sheet, reading)
+    if request.modalities and release.image_table:
+        reading.tables["scans"] = _scans(release, request.modalities, withdrawn, sheet, reading)
     return reading
 
 
@@ -91,14 +91,20 @@ def list_scans(release: Release, problems: list[Problem]) -> tuple[Sheet, pd.Dat
 
 
 def _scans(
-    release: Release, modality: str, withdrawn: set[str], people: Sheet, reading: Reading
+    release: Release,
+    modalities: tuple[str, ...],
+    withdrawn: set[str],
+    people: Sheet,
+    reading: Reading,
 ) -> pd.DataFrame:
     sheet, scans = list_scans(release, people.problems)
-    used = ~scans[ID].isin(withdrawn) & ((scans["modality"] == modality) | scans["modality"].isna())
+    used = ~scans[ID].isin(withdrawn) & (
+        scans["modality"].isin(modalities) | scans["modality"].isna()
+    )
     odd = scans["modality"].notna() & ~scans["modality"].str.fullmatch("[a-z0-9_-]+", na=False)
     remedy = "Write oct, fundus, or a map's name in plain letters, digits, - and _."
     sheet.complain("modality", np.flatnonzero(odd), "an unknown value", remedy)
-    if others := sorted(set(scans["modality"].dropna()) - {modality, "oct", "fundus"}):
+    if others := sorted(set(scans["modality"].dropna()) - {*modalities, "oct", "fundus"}):
         count = scans["modality"].isin(others).sum()
         reading.warnings.append(
             f"{count:,} images are not used, as their modality is {' or '.join(others[:5])}."
@@ -110,7 +116,9 @@ def _scans(
     scans["visit"] = 0
     if "date" in sheet.columns:
         scans["date"] = sheet.dates("date")
-        rank = scans["date"].where(used).groupby(scans[ID]).rank(method="dense")
+        rank = (
+            scans["date"].where(used).groupby([scans[ID], scans["modality"]]).rank(method="dense")
+        )
         scans["visit"] = rank.fillna(1) - 1
     absent = scans["file"].map(lambda file: not (release.folder / str(file)).is_file())
     remedy = "Give each file's path from the release's folder, or remove the row."
@@ -124,7 +132,7 @@ def _scans(
     )
     reading.places |= {("scans", name): sheet.place(name) for name in sheet.columns}
     reading.places["scans", ID] = sheet.id_place
-    return scans[used].drop_duplicates([ID, "file"])
+    return scans[used].drop_duplicates([ID, "modality", "file"])
 
 
 def _sexes(sheet: Sheet) -> pd.Series:

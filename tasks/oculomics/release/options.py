@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from annotated_types import Ge
+from oculomics.limits import Limits
 
-Limit = Annotated[float, Ge(0)]
+Limit = Annotated[float, Limits(ge=0)]
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class DriftLimits:
     """Rise in the share of a column that is blank."""
     mean_shift: Limit = 0.5
     """Change in a number's mean, in standard deviations."""
-    spread_ratio: Annotated[float, Ge(1)] = 1.5
+    spread_ratio: Annotated[float, Limits(ge=1)] = 1.5
     """Factor by which its standard deviation may grow or shrink."""
     level_shift: Limit = 0.15
     """Change in the share of any level of a category."""

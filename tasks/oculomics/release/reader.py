@@ -52,13 +52,14 @@ def read_tables(
         reading.tables["kinship"] = pairs[
             pairs["participant_id"].isin(people) & pairs["relative_id"].isin(people)
         ]
-    if request.modality and len(reading.tables.get("scans", ())) == 0:
-        fault = f"no {request.modality} images of its participants, which the study declares"
-        problems.append(Problem("The release", fault, "Add them, or set `imaging: null`."))
     reading.tables = {
         name: conform(reading.tables.get(name, pd.DataFrame()), definition)
         for name, definition in definitions(request).items()
     }
+    for modality in sorted({*request.modalities} - {*reading.tables["scans"]["modality"]}):
+        fault = f"no {modality} images of its participants, which the study declares"
+        remedy = "Add them, or set that section of the study to null."
+        problems.append(Problem("The release", fault, remedy))
     return reading
 
 

@@ -22,5 +22,5 @@ class Request:
     criteria: tuple[Criterion, ...] = ()
     covariates: dict[str, Kind] = field(default_factory=dict)
     idps: tuple[str, ...] = ()
-    modality: str | None = None
+    modalities: tuple[str, ...] = ()
     chromosomes: tuple[int, ...] = ()

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8a939f")
@@ -104,6 +105,18 @@ def band(rows: pd.DataFrame, axes: tuple[str, str]) -> str:
     plot.plot(rows["x"], rows["value"], color=BLUE, marker="o", markersize=3)
     plot.axhline(0.5, color=GREY, linewidth=0.8, linestyle=":")
     plot.set(xlabel=axes[0], ylabel=axes[1])
+    return _url(figure)
+
+
+def learning(rows: pd.DataFrame) -> str:
+    """Each `model`'s `fit_loss` and `tune_loss`, by `epoch`."""
+    figure, (plot,) = _figure(HALF, 3.0)
+    for column, name, colour in ("fit_loss", "Training", GREY), ("tune_loss", "Validation", BLUE):
+        by_model = rows.pivot_table(index="epoch", columns="model", values=column)
+        plot.plot(by_model, color=colour, linewidth=1, marker=".")[0].set_label(name)
+    plot.set(xlabel="Epoch", ylabel="Loss")
+    plot.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    plot.legend()
     return _url(figure)
 
 

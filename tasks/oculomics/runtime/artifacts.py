@@ -53,12 +53,13 @@ class Record(Artifact):
 
 
 class Role(StrEnum):
-    """Marks a step's parameter as an input, or as an output of one privacy class."""
+    """Marks a step's parameter as an input, an output of one privacy class, or its progress."""
 
     INPUT = "input"
     PARTICIPANT = "participant"
     MODEL = "model"
     AGGREGATE = "aggregate"
+    PROGRESS = "progress"
 
 
 A = TypeVar("A", bound=Artifact)
@@ -66,3 +67,5 @@ In = Annotated[A, Role.INPUT]
 Out = Annotated[A, Role.PARTICIPANT]
 ModelOut = Annotated[A, Role.MODEL]
 AggregateOut = Annotated[A, Role.AGGREGATE]
+Progress = Annotated[Folder, Role.PROGRESS]
+"""Outlives a failed attempt, for the next one with the same key. It goes once one succeeds."""

@@ -77,14 +77,19 @@ def _compute(
         return ref.kind(store.path(stored))
 
     started = time.monotonic()
-    attempt = store.begin(key_of(node, upstream, before))
+    key = key_of(node, upstream, before)
+    attempt, progress = (
+        store.begin(key),
+        dict.fromkeys(node.step.progress, Folder(store.progress(key))),
+    )
     ports = node.step.outputs
     outputs = {name: p.kind(attempt / f"{name}{p.kind.suffix}") for name, p in ports.items()}
     try:
-        for output in outputs.values():
+        for output in (outputs | progress).values():
             if isinstance(output, Folder):
-                output.path.mkdir()
-        node.step.function(**_resolve(node.inputs, locate), **sources, **outputs, **node.settings)
+                output.path.mkdir(exist_ok=True)
+        inputs = _resolve(node.inputs, locate)
+        node.step.function(**inputs, **sources, **outputs, **progress, **node.settings)
         if unwritten := [name for name, output in outputs.items() if not output.path.exists()]:
             raise RunError(f"{node.id} ended without writing {', '.join(unwritten)}.")
         after = fingerprints(sources)
@@ -102,7 +107,9 @@ def _compute(
     except BaseException:
         shutil.rmtree(attempt)
         raise
-    return store.commit(manifest, attempt)
+    committed = store.commit(manifest, attempt)
+    shutil.rmtree(store.progress(key), ignore_errors=True)
+    return committed
 
 
 def _resolve(inputs: Mapping[str, Input], lookup: Callable[[Ref], object]) -> dict[str, object]:

@@ -19,7 +19,7 @@ class Ref:
     kind: type[Artifact]
 
 
-Input = Ref | Mapping[str, Ref] | None
+Input = Ref | Mapping[str, "Input"] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ class Plan:
         node_id = ".".join([*self._groups, step.name if at is None else f"{step.name}_{at}"])
         if node_id in self.nodes:
             raise ValueError(f"The plan already has {node_id}; pass a different `at`.")
-        inspect.signature(step.function).bind(**arguments, **step.outputs)
+        inspect.signature(step.function).bind(**arguments, **step.outputs, **step.progress)
         inputs = {name: arguments.pop(name) for name in step.inputs}
         for name, value in inputs.items():
             if any(ref.kind is not step.inputs[name].kind for ref in _refs(value)):
@@ -86,4 +86,6 @@ def outputs_of(nodes: Mapping[str, Node], output: str) -> dict[str, Ref]:
 
 
 def _refs(value: Input) -> list[Ref]:
-    return [value] if isinstance(value, Ref) else list((value or {}).values())
+    if isinstance(value, Ref):
+        return [value]
+    return [ref for each in (value or {}).values() for ref in _refs(each)]

@@ -77,6 +77,7 @@ class Step:
     programs: tuple[Program, ...]
     inputs: dict[str, Port]
     outputs: dict[str, Port]
+    progress: dict[str, Port]
 
     @property
     def name(self) -> str:
@@ -95,15 +96,17 @@ def step(
     """Declare a step.
 
     Parameters annotated `In[...]` (alone, optional or in a dict) are other steps' outputs. `Out`,
-    `ModelOut` and `AggregateOut` are its own. The rest are sources and settings.
+    `ModelOut` and `AggregateOut` are its own, and `Progress` lets it resume. The rest are sources
+    and settings.
     """
 
     def declare(function: Callable[..., None]) -> Step:
         hints = get_type_hints(function, include_extras=True)
         ports = {name: port for name, hint in hints.items() if (port := _port(hint))}
         inputs = {name: port for name, port in ports.items() if port.role is Role.INPUT}
-        outputs = {name: port for name, port in ports.items() if name not in inputs}
-        return Step(function, image, size, programs, inputs, outputs)
+        progress = {name: port for name, port in ports.items() if port.role is Role.PROGRESS}
+        outputs = {name: port for name, port in ports.items() if name not in inputs | progress}
+        return Step(function, image, size, programs, inputs, outputs, progress)
 
     return declare
 

@@ -68,6 +68,10 @@ class Store:
         attempt.mkdir(parents=True)
         return attempt
 
+    def progress(self, key: str) -> Path:
+        """Where every attempt at a key keeps what the next can resume from."""
+        return self._root / key / "progress"
+
     def seal(self, path: Path, role: Role) -> Stored:
         """Make an output durable and take its digest."""
         for file in files_under(path):

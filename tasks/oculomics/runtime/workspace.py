@@ -21,7 +21,8 @@ class Workspace:
         self.store = self.root / "store"
         self.runs = self.root / "runs"
         self.ledgers = self.root / "ledgers"
-        self.scans = self.root / "scans"
+        self.scans = os.environ.get("OCULOMICS_SCAN_CACHE") or str(self.root / "scans")
+        """A folder, or an S3 prefix."""
         self.withdrawals = self.root / "withdrawals"
         self.restricted = self.root / "restricted"
         self.reports = self.root / "reports"

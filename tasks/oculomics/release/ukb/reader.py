@@ -44,7 +44,7 @@ def losses(request: Request, present: set[int]) -> list[str]:
         if f in lost.keys() & present
     }
     lost |= LOSSES | (GENETIC_LOSSES if request.chromosomes else {})
-    if request.idps or request.modality == "oct":
+    if request.idps or "oct" in request.modalities:
         lost |= {f: f"{eye} eyes' scans have no quality score" for eye, f in fields.QUALITY.items()}
     return [
         f"The release lacks field {f}, so {loss}." for f, loss in lost.items() if f not in present
@@ -96,8 +96,8 @@ def read(
         reading.tables["records"] = pd.concat(records).sort_values("date")
     if visits := {slot.instance for field in idps.values() for slot in export.columns(field)}:
         reading.tables["measures"] = pd.concat(_measures(export, idps, visit) for visit in visits)
-    if request.modality:
-        reading.tables["scans"] = _scans(release, request.modality, export)
+    if request.modalities:
+        reading.tables["scans"] = pd.concat(_scans(release, m, export) for m in request.modalities)
     for name in ("measures", "scans"):
         if name in reading.tables and (undated := reading.tables[name]["date"].isna().sum()):
             reading.warnings.append(

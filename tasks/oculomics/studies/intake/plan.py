@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from oculomics.runtime.plan import Node, Plan, Ref
-from oculomics.studies.intake.settings import CohortStudy, Genotyping
+from oculomics.studies.intake.settings import CohortStudy, Genotyping, Scanning
 from oculomics.studies.intake.steps import cohort, genotypes, release, scans
 from oculomics.studies.intake.steps.verdicts import History, Refusals
 
@@ -15,6 +15,7 @@ class Intake:
     release: Node
     cases: Node
     scans: Node | None
+    photographs: Node | None
     genotypes: dict[str, Ref]
     """By chromosome."""
     cohort: Node
@@ -55,15 +56,8 @@ def add_intake(plan: Plan, study: CohortStudy) -> Intake:
     if study.genetics:
         imported, samples, relatives = _add_genotypes(plan, study.genetics, tables)
     if study.imaging:
-        with plan.group("scans"):
-            decoded = plan.add(
-                scans.decode_scans,
-                listed=tables["scans"],
-                folder=scans.ReleaseFolder(),
-                cache=scans.GrowingCache(study.imaging.recipe),
-                quality_above=study.imaging.quality_above,
-                max_set_aside=study.imaging.max_set_aside,
-            )
+        decoded = _add_scans(plan, study.imaging, tables)
+    photographs = _add_scans(plan, study.fundus, tables, "fundus") if study.fundus else None
     with plan.group("cohort"):
         sources = plan.add(
             scans.compare_scanners,
@@ -85,6 +79,7 @@ def add_intake(plan: Plan, study: CohortStudy) -> Intake:
                 ancestries=study.ancestries,
                 idps=study.idps,
                 idp_quality_above=study.idp_quality_above,
+                modality=study.imaging.modality if study.imaging else None,
                 scan_quality_above=study.imaging.quality_above if study.imaging else None,
                 min_call_rate=study.genetics.min_call_rate if study.genetics else None,
             ),
@@ -95,7 +90,7 @@ def add_intake(plan: Plan, study: CohortStudy) -> Intake:
             stages=defined["stages"],
             kinship=tables["kinship"],
             inferred_kinship=relatives and relatives["kinship"],
-            scans=decoded and decoded["scans"],
+            scans={node.id: node["scans"] for node in (decoded, photographs) if node},
             ledger=cohort.Ledger(),
             has_imaged=study.has_imaged,
             seed=study.seed,
@@ -108,10 +103,27 @@ def add_intake(plan: Plan, study: CohortStudy) -> Intake:
                 options=study.genetics.components,
                 seed=study.seed,
             )["components"]
-    notes = {node.id: node["notes"] for node in (cases, decoded, sources, split) if node}
+    notes = {
+        node.id: node["notes"] for node in (cases, decoded, photographs, sources, split) if node
+    }
     return Intake(
-        tables, cases, decoded, imported, defined, split, components, sources["profile"], notes
-    )
+        tables, cases, decoded, photographs, imported, defined, split, components,
+        sources["profile"], notes,
+    )  # fmt: skip
+
+
+def _add_scans(plan: Plan, options: Scanning, tables: Node, at: str | None = None) -> Node:
+    with plan.group("scans"):
+        return plan.add(
+            scans.decode_scans,
+            at=at,
+            listed=tables["scans"],
+            folder=scans.ReleaseFolder(),
+            cache=scans.GrowingCache(options.recipe),
+            modality=options.modality,
+            quality_above=options.quality_above,
+            max_set_aside=options.max_set_aside,
+        )
 
 
 def _add_genotypes(

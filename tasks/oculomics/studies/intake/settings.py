@@ -84,6 +84,7 @@ class CohortStudy(Document):
     drift: DriftLimits = DriftLimits()
     genetics: Genotyping | None = None
     imaging: Scanning | None = None
+    fundus: Scanning | None = None
 
     @model_validator(mode="after")
     def _predictors_are_distinct(self) -> Self:
@@ -91,6 +92,12 @@ class CohortStudy(Document):
         banned = {*RESERVED, self.outcome.column}
         if bad := {name for name in predictors if name in banned or predictors.count(name) > 1}:
             raise ValueError(f"{', '.join(sorted(bad))}: the outcome, reserved, or listed twice")
+        return self
+
+    @model_validator(mode="after")
+    def _photographs_are_a_second_modality(self) -> Self:
+        if self.fundus and (not self.imaging or self.imaging.modality == self.fundus.modality):
+            raise ValueError("fundus adds to another modality; put a single one under imaging")
         return self
 
     @property
@@ -106,6 +113,6 @@ class CohortStudy(Document):
             criteria=self.outcome.criteria,
             covariates=self.covariates,
             idps=self.idps,
-            modality=self.imaging.modality if self.imaging else None,
+            modalities=tuple(each.modality for each in (self.imaging, self.fundus) if each),
             chromosomes=self.genetics.chromosomes if self.genetics else (),
         )

@@ -60,7 +60,7 @@ def survey(release: Release, outcome: str | None) -> Survey:
         found.scans, found.slices = len(files), max(counts, key=counts.__getitem__, default=1)
     if layout:
         request = Request(
-            None, found.outcome.criteria, {}, found.idps, found.modality, found.chromosomes
+            None, found.outcome.criteria, {}, found.idps, tuple(offered[:1]), found.chromosomes
         )
         found.notes += losses(request, layout.fields)
     return found

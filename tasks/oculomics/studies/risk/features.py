@@ -4,7 +4,9 @@ from collections.abc import Collection
 
 BASELINES = ("age_sex", "thumbnail")
 EXTERNAL = "biobank_prs"
-RISK_SCORES = ("prs", "ids", EXTERNAL)
+IDS_PROXY = "ids_igs"
+OPTIONAL = ("fundus", IDS_PROXY)
+RISK_SCORES = ("prs", "ids", "fundus", EXTERNAL)
 """Predictors that estimate risk themselves, so that more can never mean less."""
 
 FULL = {"imaged": "prs+ids+idps+covariates", "not_imaged": "prs+igs+covariates"}

@@ -8,6 +8,7 @@ from oculomics.runtime.step import Step
 from oculomics.studies.intake.plan import Intake
 from oculomics.studies.intake.steps import association
 from oculomics.studies.intake.steps.association import StudyFiles
+from oculomics.studies.risk.features import IDS_PROXY
 from oculomics.studies.risk.settings import Genetics, OutsideScore, RiskStudy
 from oculomics.studies.risk.steps import genetics, outside
 
@@ -26,8 +27,8 @@ class GeneticsPlan:
     details: dict[str, Ref] = field(default_factory=dict)
     notes: dict[str, Ref] = field(default_factory=dict)
 
-    def add(self) -> None:
-        """Outside files come first, so that a bad one stops the run early."""
+    def add_inputs(self) -> None:
+        """The variants, their LD, and the scores from outside files."""
         options, self.split = self.options, self.intake.split["split"]
         self.components = self.intake.components if options.adjust_ancestry else None
         chosen = self.plan.add(
@@ -49,7 +50,11 @@ class GeneticsPlan:
         self.ld = outputs_of(ld, "ld")
         for name, score in options.scores.items():
             self._add_outside(name, score)
-        self._add_scores(*self._add_gwas())
+
+    def add_scores(self, ids: Ref | None) -> None:
+        """The PRS and the IGSs, with one for the IDS if it is given."""
+        measures = (*self.study.idps, *[IDS_PROXY] * bool(ids))
+        self._add_scores(*self._add_gwas(ids), measures)
 
     def _by_chromosome(self, step: Step, **arguments: object) -> dict[str, Node]:
         """A node for each chromosome. A dict argument gives each one its own entry."""
@@ -91,12 +96,13 @@ class GeneticsPlan:
         self.predictors[name] = scored["scores"]
         self.notes |= {node.id: node["notes"] for node in (fitted, scored) if node}
 
-    def _add_gwas(self) -> tuple[Ref, dict[str, Node]]:
+    def _add_gwas(self, ids: Ref | None) -> tuple[Ref, dict[str, Node]]:
         options, first_step = self.options.gwas, None
         traits = self.plan.add(
             genetics.gather_traits,
             cohort=self.intake.split["cohort"],
             idps=self.intake.cohort["idps"],
+            ids=ids,
             participants=self.intake.release["participants"],
             components=self.intake.components,
         )["traits"]
@@ -113,12 +119,12 @@ class GeneticsPlan:
             step, traits=traits, background=first_step, options=options
         )
 
-    def _add_scores(self, traits: Ref, tests: dict[str, Node]) -> None:
+    def _add_scores(self, traits: Ref, tests: dict[str, Node], measures: tuple[str, ...]) -> None:
         plan, genotypes, ldpred = self.plan, self.intake.genotypes, self.options.ldpred
         sumstats, means = outputs_of(tests, "sumstats"), outputs_of(tests, "mean_dosage")
         by_chromosome = {"genotypes": genotypes, "sumstats": sumstats, "ld": self.ld}
         summary = plan.add(
-            genetics.summarise_gwas, **by_chromosome, selection=self.selection, idps=self.study.idps
+            genetics.summarise_gwas, **by_chromosome, selection=self.selection, idps=measures
         )
         # The auto model learns from the whole genome at once.
         groups = {f"chr{name}": [name] for name in genotypes}
@@ -154,9 +160,9 @@ class GeneticsPlan:
             split=self.split,
             components=self.components,
             idps=self.study.idps,
+            has_ids=self.options.ids_igs,
         )
-        self.predictors |= {
-            name: scores[name] for name in ("prs", "igs")[: 1 + bool(self.study.idps)]
-        }
+        wanted = {"prs": True, "igs": self.study.idps, IDS_PROXY: self.options.ids_igs}
+        self.predictors |= {name: scores[name] for name in wanted if wanted[name]}
         self.details = {name: summary[name] for name in ("heritability", "manhattan", "qq")}
         self.details["ldpred"] = chosen["chosen"]

@@ -3,23 +3,21 @@
 from typing import get_args
 
 from oculomics.fusion.options import Learner
-from oculomics.runtime.plan import Node, Plan, Ref, outputs_of
+from oculomics.runtime.plan import Plan, Ref, outputs_of
 from oculomics.studies.intake.plan import Intake, add_intake
 from oculomics.studies.intake.steps.publish import Destination, publish_results
-from oculomics.studies.intake.steps.scans import DecodedScans
+from oculomics.studies.risk.features import FULL
 from oculomics.studies.risk.genetics_plan import GeneticsPlan
-from oculomics.studies.risk.settings import Imaging, RiskStudy
-from oculomics.studies.risk.steps import evaluation, fusion, imaging, report
-
-NETWORKS = 5
-"""`cohort.folds.PAIRED`, which a plan cannot import without NumPy."""
+from oculomics.studies.risk.imaging_plan import ImagingPlan
+from oculomics.studies.risk.settings import RiskStudy
+from oculomics.studies.risk.steps import architectures, evaluation, fusion, report
 
 
 def build_plan(study: RiskStudy) -> Plan:
     """The graph depends on the study file alone, never on the data or the clock."""
     plan = Plan()
     intake = add_intake(plan, study)
-    predictors, details, notes = _predictors(plan, study, intake)
+    predictors, details, notes, images = _predictors(plan, study, intake)
     cohort = intake.split["cohort"]
     populations = ["imaged", "not_imaged"] if study.has_imaged else ["not_imaged"]
     with plan.group("fusion"):
@@ -51,8 +49,18 @@ def build_plan(study: RiskStudy) -> Plan:
             predictors={
                 name: ref for name, ref in predictors.items() if name in evaluation.MEASURED
             },
-            slices=details.pop("slices", None),
+            slices=images.slices,
             heritability=details.get("heritability"),
+        )
+        others = FULL["imaged"].split("+") if images.choice else []
+        compared = plan.add(
+            architectures.compare_architectures,
+            cohort=cohort,
+            predictors={n: ref for n, ref in predictors.items() if n in others and n != "ids"},
+            each_ids=images.each_ids if images.choice else {},
+            choice=images.choice,
+            options=study.fusion,
+            seed=study.seed,
         )
         described = plan.add(
             evaluation.describe_cohort,
@@ -66,6 +74,7 @@ def build_plan(study: RiskStudy) -> Plan:
             "reporting.cohort_splits": described["splits"],
             "reporting.cohort_characteristics": described["characteristics"],
             "reporting.predictor_metrics": singles["predictor_metrics"],
+            "reporting.architecture_metrics": compared["metrics"],
             "restricted.cohort": described["members"],
             "restricted.risk_scores": models["risk_scores"],
         } | {f"reporting.{name}": models[name] for name in evaluation.MODEL_VIEWS}
@@ -86,12 +95,15 @@ def build_plan(study: RiskStudy) -> Plan:
             publish_results,
             tables=views,
             report=page["report"],
+            restricted=images.maps,
             destination=Destination(study.name),
         )
     return plan
 
 
-def _predictors(plan: Plan, study: RiskStudy, intake: Intake) -> tuple[dict[str, Ref], ...]:
+def _predictors(
+    plan: Plan, study: RiskStudy, intake: Intake
+) -> tuple[dict[str, Ref], dict[str, Ref], dict[str, Ref], ImagingPlan]:
     """Each predictor's table by its name in `features`, what the report shows, and notes."""
     with plan.group("cohort"):
         clinical = plan.add(
@@ -100,54 +112,18 @@ def _predictors(plan: Plan, study: RiskStudy, intake: Intake) -> tuple[dict[str,
             names=tuple(study.covariates),
         )
     predictors = {name: clinical[name] for name in ("covariates", "age_sex", "biobank_prs")}
-    details: dict[str, Ref] = {}
     if study.idps:
         predictors["idps"] = intake.cohort["idps"]
-    notes = intake.notes
-    if study.genetics:
-        with plan.group("genetics"):
-            (added := GeneticsPlan(plan, study, study.genetics, intake)).add()
-        predictors, details, notes = (
-            predictors | added.predictors,
-            added.details,
-            notes | added.notes,
-        )
-    if study.imaging and intake.scans:
-        with plan.group("imaging"):
-            ids = _add_imaging(
-                plan, study.imaging, intake.scans["scans"], intake.split["cohort"], study.seed
-            )
-        predictors |= {"ids": ids["ids"], "thumbnail": intake.scans["thumbnails"]}
-        details["slices"] = ids["slices"]
-    return predictors, details, notes
-
-
-def _add_imaging(plan: Plan, options: Imaging, scans: Ref, cohort: Ref, seed: int) -> Node:
-    shared = {"cohort": cohort, "scans": scans, "cache": DecodedScans(options.recipe)}
-    networks = {
-        str(model): plan.add(
-            imaging.train_network,
-            at=f"fold{model}",
-            **shared,
-            pretrained=imaging.Pretrained(options.network.weights),
-            model=model,
-            network=options.network,
-            training=options.training,
-            seed=seed,
-        )
-        for model in range(NETWORKS)
-    }
-    logits = plan.add(
-        imaging.score_scans,
-        **shared,
-        weights=outputs_of(networks, "weights"),
-        network=options.network,
-    )["logits"]
-    return plan.add(
-        fusion.aggregate_slices,
-        cohort=cohort,
-        logits=logits,
-        positions=tuple(options.recipe.positions),
-        options=options.aggregation,
-        seed=seed,
-    )
+    images = ImagingPlan(plan, study, intake)
+    if not study.genetics:
+        images.add()
+        return predictors | images.predictors, images.details, intake.notes, images
+    # The inputs that a user may get wrong are read before the networks take their hours.
+    genes = GeneticsPlan(plan, study, study.genetics, intake)
+    with plan.group("genetics"):
+        genes.add_inputs()
+    images.add()
+    with plan.group("genetics"):
+        genes.add_scores(images.predictors["ids"] if study.genetics.ids_igs else None)
+    predictors |= genes.predictors | images.predictors
+    return predictors, genes.details | images.details, intake.notes | genes.notes, images

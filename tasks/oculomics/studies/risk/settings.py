@@ -1,5 +1,7 @@
 """The `risk` study's file."""
 
+import re
+from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
@@ -7,9 +9,15 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 from oculomics.documents import Document
 from oculomics.fusion.options import Boosting
 from oculomics.genetics.options import Gwas, Ldpred, LdReference
-from oculomics.imaging.options import Network, Training
-from oculomics.studies.intake.settings import RESERVED, CohortStudy, Genotyping, Scanning
-from oculomics.studies.risk.features import BUILT_IN
+from oculomics.imaging.options import ColourRecipe, Network, Training
+from oculomics.studies.intake.settings import (
+    RESERVED,
+    CohortStudy,
+    ColumnName,
+    Genotyping,
+    Scanning,
+)
+from oculomics.studies.risk.features import BUILT_IN, IDS_PROXY, OPTIONAL
 
 PUBLISHED_AGGREGATION = Boosting(
     max_depth=(3,), min_child_weight=(1.0,), learning_rate=0.01, patience_rounds=10, subsample=1.0
@@ -17,7 +25,7 @@ PUBLISHED_AGGREGATION = Boosting(
 
 
 def _is_free(name: str) -> str:
-    if name in BUILT_IN | RESERVED | {"population", "learner", "features", "score"}:
+    if name in BUILT_IN | RESERVED | {*OPTIONAL, "population", "learner", "features", "score"}:
         raise ValueError(f"{name} is taken; choose another name")
     return name
 
@@ -55,18 +63,62 @@ class Genetics(Genotyping):
     ldpred: Ldpred = Ldpred()
     adjust_ancestry: bool = False
     """Take the principal components out of every polygenic score's mean and spread."""
+    ids_igs: bool = False
+    """Also fit a polygenic score of the IDS, as one more predictor."""
     scores: dict[ScoreName, OutsideScore] = Field(default={})
     """Further predictors by name, each with `weights`, or with `sumstats` and perhaps `n`."""
     build: Literal["GRCh37", "GRCh38"] | None = None
     """The genotypes' genome build. A scoring file that declares another is refused."""
 
 
-class Imaging(Scanning):
-    """The IDS. Null leaves it out."""
+class Scoring(Scanning):
+    """A score of the disease from one modality's images."""
 
     network: Network = Network()
+    per_slice: bool = False
+    """Train a network for each slice, as the paper does, and not one that knows the position."""
     training: Training = Training()
     aggregation: Boosting = PUBLISHED_AGGREGATION
+
+
+class Imaging(Scoring):
+    """The IDS. Null leaves it out."""
+
+    compare: Annotated[tuple[Network | str, ...], Field(max_length=30)] = ()
+    """Further networks, of which the best on validation gives the IDS. A bare timm name is like
+    `network` without its overrides, and a folder of weights needs a subfolder of that name."""
+    map_people: Annotated[int, Field(ge=0, le=1_000)] = 20
+    """This many test people with the highest IDS get Grad-CAM maps."""
+
+    @property
+    def networks(self) -> list[Network]:
+        """`network`, then those that it is compared with."""
+
+        def named(name: str) -> Network:
+            is_folder = (weights := self.network.weights) not in ("hub", "random")
+            weights += f"/{name}" * is_folder
+            return replace(self.network, architecture=name, weights=weights, overrides={})
+
+        return [self.network, *(named(n) if isinstance(n, str) else n for n in self.compare)]
+
+    @model_validator(mode="after")
+    def _architectures_differ(self) -> Self:
+        if len({short_name(each) for each in self.networks}) < len(self.networks):
+            raise ValueError("compare repeats an architecture, or lists that of network")
+        return self
+
+
+class Fundus(Scoring):
+    """A score from photographs, as a predictor beside the IDS. Null leaves it out."""
+
+    modality: ColumnName = "fundus"
+    """Any but that of `imaging`."""
+    recipe: ColourRecipe = ColourRecipe()
+
+
+def short_name(network: Network) -> str:
+    """An architecture as part of a step's id."""
+    return re.sub(r"\W", "_", network.architecture, flags=re.ASCII)
 
 
 class RiskStudy(CohortStudy):
@@ -76,4 +128,11 @@ class RiskStudy(CohortStudy):
     """Which study this is."""
     genetics: Genetics | None = None
     imaging: Imaging | None = None
+    fundus: Fundus | None = None
     fusion: Boosting = Boosting()
+
+    @model_validator(mode="after")
+    def _the_ids_has_a_proxy_only_if_it_exists(self) -> Self:
+        if self.genetics and self.genetics.ids_igs and (IDS_PROXY in self.idps or not self.imaging):
+            raise ValueError(f"genetics.ids_igs needs imaging, and no IDP named {IDS_PROXY}")
+        return self

@@ -8,7 +8,7 @@ import pandas as pd
 from oculomics.evaluation.discrimination import auc
 from oculomics.evaluation.estimate import Estimate
 from oculomics.evaluation.tails import tail_test
-from oculomics.studies.risk.features import EXTERNAL
+from oculomics.studies.risk.features import EXTERNAL, IDS_PROXY
 from oculomics.studies.risk.polygenic import DISEASE
 from oculomics.studies.risk.results import METRIC, MIN_SUBGROUP, Row, metric_row
 
@@ -41,7 +41,8 @@ def evaluate(
     if heritability is not None:
         # The folds share most of their people, so their mean is no surer than any one of them.
         for trait, mean in heritability.groupby("trait", sort=False).mean().dropna().iterrows():
-            kind = ("prs", "prs", "all") if trait == DISEASE else ("idps", trait, "imaged")
+            special = {DISEASE: ("prs", "prs", "all"), IDS_PROXY: ("ids", "ids", "imaged")}
+            kind = special.get(str(trait), ("idps", str(trait), "imaged"))
             estimate = Estimate.normal(mean["h2"], mean["se"])
             rows.append((*kind, "development", "heritability", *estimate, round(mean["n"]), None))
     return pd.DataFrame(rows, columns=COLUMNS).astype({"n": "Int64", "n_cases": "Int64"})

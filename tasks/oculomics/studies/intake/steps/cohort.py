@@ -20,6 +20,7 @@ class Rules:
     ancestries: tuple[str, ...]
     idps: tuple[str, ...]
     idp_quality_above: float | None
+    modality: str | None
     scan_quality_above: float | None
     min_call_rate: float | None
 
@@ -75,7 +76,7 @@ def define_cohort(
     first = {"stage": "in the release", "n": len(everyone) + withdrawn}
     stages.write([first | {"n_cases": None if withdrawn else entry[0]["n_cases"]}, *entry])
 
-    listed = listed_scans.read()
+    listed = listed_scans.read().query("modality == @rules.modality")
     usable = scans.read() if scans else listed.iloc[:0]
     visit = usable.groupby("participant_id")[["visit", "date"]].first()
     chosen = exclusions.select_measures(
@@ -101,7 +102,7 @@ def assign_split(
     stages: In[Record],
     kinship: In[Table],
     inferred_kinship: In[Table] | None,
-    scans: In[Table] | None,
+    scans: dict[str, In[Table]],
     ledger: Ledger,
     cohort: Out[Table],
     split: Out[Table],
@@ -121,7 +122,7 @@ def assign_split(
 
     table = people.read()
     pairs = pd.concat([pairs.read() for pairs in (kinship, inferred_kinship) if pairs])
-    shared = [(table, "family_id"), *([(scans.read(), "pixels")] if scans else [])]
+    shared = [(table, "family_id"), *((each.read(), "pixels") for each in scans.values())]
     table["group"] = splitting.find_groups(table["participant_id"], pairs, shared)
     is_imaged = table["imaging_stage"] == len(IMAGING_STAGES)
     table["population"] = np.where(is_imaged, "imaged", "not_imaged")

@@ -19,6 +19,11 @@ def report_path(workspace: Workspace, study: str, release_id: str) -> Path:
     return workspace.reports / study / f"{release_id}.html"
 
 
+def restricted_path(workspace: Workspace, study: str, release_id: str) -> Path:
+    """The folder for its pages that show participants."""
+    return workspace.restricted / study / release_id
+
+
 @dataclass
 class Destination(Source):
     """Where a study's readers look."""
@@ -35,18 +40,23 @@ class Destination(Source):
         with connect(self.run.workspace.postgres) as connection:
             migrate(connection)
             shown = current(connection, self.study)
-        report = report_path(self.run.workspace, self.study, release.release_id)
+        workspace = self.run.workspace
+        report = report_path(workspace, self.study, release.release_id)
         return [
             self.study,
             release.release_id,
             repr(shown),
             report.exists() and digest_file(report),
+            workspace.digests.of_tree(restricted_path(workspace, self.study, release.release_id)),
         ]
 
 
 @step(image="analysis")
 def publish_results(
-    tables: dict[str, In[Table]], report: In[Folder], destination: Destination
+    tables: dict[str, In[Table]],
+    report: In[Folder],
+    restricted: In[Folder] | None,
+    destination: Destination,
 ) -> None:
     """Load every view's rows and switch the current release, in one transaction."""
     from oculomics.warehouse.database import connect
@@ -64,3 +74,9 @@ def publish_results(
         )
     with written_aside(report_path(workspace, study, release.release_id)) as aside:
         shutil.copyfile(report.path / REPORT, aside)
+    shutil.rmtree(
+        shelf := restricted_path(workspace, study, release.release_id), ignore_errors=True
+    )
+    if restricted:
+        workspace.restricted.mkdir(mode=0o700, exist_ok=True)
+        shutil.copytree(restricted.path, shelf, dirs_exist_ok=True)

@@ -37,11 +37,11 @@ class ReleaseTables(Source):
         """The content of every table and scan, and which files are missing."""
         release = read_release(self.run.release_file)
         scans: list[str] = []
-        if self.request.modality:
+        if self.request.modalities:
             from oculomics.release.reader import list_scans
 
             try:
-                listed = list_scans(release).query("modality == @self.request.modality")
+                listed = list_scans(release).query("modality in @self.request.modalities")
             except BadInputError as error:
                 return str(error)  # The step will meet it too, and report it with the rest.
             scans = sorted(listed["file"].dropna())

@@ -8,13 +8,15 @@ from oculomics.errors import BadInputError
 from oculomics.imaging.options import Recipe
 from oculomics.release.manifest import read_release
 from oculomics.runtime.artifacts import AggregateOut, In, Out, Record, Table
-from oculomics.runtime.code import code_digest
 from oculomics.runtime.digests import digest_value
 from oculomics.runtime.step import Size, Source, step
+from oculomics.storage import Storage, open_storage
 
 if TYPE_CHECKING:
     from oculomics.imaging.cache import ScanCache
 
+CACHE_VERSION = 1
+"""Raise it whenever a scan would decode to other bytes. Every scan is then decoded again."""
 SCANS_FROM = "scans from this source"
 LISTED = 4
 FIRST_LATE_VISIT = 2
@@ -38,20 +40,19 @@ class DecodedScans(Source):
 
     recipe: Recipe
 
-    def folder(self) -> Path:
-        """A new recipe or decoder gets a new folder."""
-        name = digest_value([asdict(self.recipe), code_digest("oculomics.imaging.decode")])
-        return self.run.workspace.scans / name[:16]
+    def fingerprint(self) -> object:
+        """Which cache this is. The table of scans says what is read from it."""
+        return digest_value([asdict(self.recipe), CACHE_VERSION])[:16]
+
+    def storage(self) -> Storage:
+        """A new recipe or version gets a new folder."""
+        return open_storage(f"{self.run.workspace.scans}/{DecodedScans.fingerprint(self)}")
 
     def open(self) -> "ScanCache":
         """The cache itself."""
         from oculomics.imaging.cache import ScanCache
 
-        return ScanCache(self.folder(), self.recipe)
-
-    def fingerprint(self) -> object:
-        """Which cache this is. The table of scans says what is read from it."""
-        return self.folder().name
+        return ScanCache(self.storage(), self.recipe)
 
 
 class GrowingCache(DecodedScans):
@@ -61,7 +62,7 @@ class GrowingCache(DecodedScans):
 
     def fingerprint(self) -> object:
         """Its size too, so that scans deleted from it are decoded again."""
-        return [super().fingerprint(), sum(1 for _ in self.folder().glob("*/[!.]*"))]
+        return [super().fingerprint(), self.storage().count()]
 
 
 @step(image="imaging", size=Size.LARGE)
@@ -74,6 +75,7 @@ def decode_scans(
     thumbnails: Out[Table],
     notes: AggregateOut[Record],
     *,
+    modality: str,
     quality_above: float | None,
     max_set_aside: float,
 ) -> None:
@@ -81,19 +83,18 @@ def decode_scans(
     from oculomics.cohort.exclusions import select_scans
     from oculomics.imaging.ingest import ingest
 
-    chosen = select_scans(listed.read(), quality_above)
+    chosen = select_scans(listed.read().query("modality == @modality"), quality_above)
     if chosen.empty:
         raise BadInputError(
-            "No scan has a quality above `imaging.quality_above`. Lower it, or set it to null."
+            f"No {modality} scan has a quality above `quality_above`. Lower it, or set it to null."
         )
     decoded, small = ingest(chosen, folder.path(), cache.open())
     faulty = decoded.dropna(subset="fault")
     causes = ", ".join(f"{n:,} {fault}" for fault, n in faulty["fault"].value_counts().items())
-    summary = f"{len(faulty):,} of {len(decoded):,} scans could not be used ({causes})."
+    summary = f"{len(faulty):,} of {len(decoded):,} {modality} scans could not be used ({causes})."
     if len(faulty) > max_set_aside * len(decoded) or len(faulty) == len(decoded):
         raise BadInputError(
-            f"{summary} Restore the files, correct `imaging.recipe.slices`, or raise "
-            "`imaging.max_set_aside`.",
+            f"{summary} Restore the files, correct `recipe.slices`, or raise `max_set_aside`.",
             details=faulty[["file", "fault"]].to_csv(index=False),
         )
     scans.write(decoded.drop(index=faulty.index, columns=["file", "fault", "quality"]))

@@ -10,10 +10,11 @@ PREDICTORS = {
     "age_sex": "age and sex",
     "thumbnail": "8\N{MULTIPLICATION SIGN}8 thumbnail",
 }
+OPTIONAL = {"fundus": "fundus score", "ids_igs": "IGS of the IDS"}
 LEARNERS = {"xgboost": "XGBoost", "logistic": "Logistic regression", "lasso": "Lasso"}
 POPULATIONS = {"imaged": "People with images", "not_imaged": "People without images"}
 
 
 def label(features: str) -> str:
     """A combination of predictors, in words."""
-    return " + ".join(PREDICTORS.get(name, name) for name in features.split("+"))
+    return " + ".join((PREDICTORS | OPTIONAL).get(name, name) for name in features.split("+"))

@@ -8,7 +8,7 @@ from oculomics.report.cohort import participants
 from oculomics.report.page import Page
 from oculomics.report.text import interval, p_value
 from oculomics.studies.risk.features import BASELINES, EXTERNAL, fullest
-from oculomics.studies.risk.report import predictors
+from oculomics.studies.risk.report import networks, predictors
 from oculomics.studies.risk.report.models import HEADLINE, models
 from oculomics.studies.risk.report.names import POPULATIONS, PREDICTORS, label
 
@@ -38,6 +38,8 @@ def compose(tables: Mapping[str, pd.DataFrame], outcome: str, modality: str | No
         *(models(tables, population) for population in populations),
         predictors.genetics(tables) if "manhattan" in tables else None,
         predictors.slices(tables),
+        networks.architectures(tables["architecture_metrics"]),
+        networks.learning(tables),
         predictors.measures(tables, "idps"),
         predictors.measures(tables, "igs"),
     ]

@@ -1,11 +1,9 @@
 """The learners: slices into the IDS, and predictors into risk."""
 
-from typing import Any
-
 from oculomics.fusion.options import Boosting, Learner
 from oculomics.runtime.artifacts import AggregateOut, In, ModelOut, Out, Record, Table
 from oculomics.runtime.step import Size, step
-from oculomics.studies.risk.features import EXTERNAL, RISK_SCORES, combinations, fullest
+from oculomics.studies.risk.features import EXTERNAL, combinations, fullest
 
 
 @step(image="analysis")
@@ -28,15 +26,16 @@ def select_clinical(
 def aggregate_slices(
     cohort: In[Table],
     logits: In[Table],
-    ids: Out[Table],
+    scores: Out[Table],
     slices: Out[Table],
     models: ModelOut[Record],
     *,
+    name: str,
     positions: tuple[int, ...],
     options: Boosting,
     seed: int,
 ) -> None:
-    """Boost the slices' predictions into one recalibrated score for each person: the IDS."""
+    """Boost the slices' predictions into one recalibrated score for each person scanned."""
     import numpy as np
     import pandas as pd
 
@@ -45,7 +44,8 @@ def aggregate_slices(
     from oculomics.fusion.crossfit import cross_fit
     from oculomics.studies.risk.passes import passes_of
 
-    people, table = cohort.read().query("population == 'imaged'"), logits.read()
+    people, table = cohort.read(), logits.read()
+    people = people[people["participant_id"].isin(table["participant_id"])]
     raw = np.full((len(people), PAIRED, len(positions)), np.nan, np.float32)
     person = pd.Index(people["participant_id"]).get_indexer(pd.Index(table["participant_id"]))
     raw[person, table["model"]] = table.filter(like="slice_")
@@ -55,7 +55,7 @@ def aggregate_slices(
     fitted = cross_fit(
         lambda rows: fit_boosted_mean(rows, options, seed), standardised[names], passes
     )
-    ids.write(passes[["participant_id", "fold"]].assign(ids=fitted.margin))
+    scores.write(passes[["participant_id", "fold"]].assign(**{name: fitted.margin}))
     slices.write(standardised)
     models.write({"scalers": scalers.to_dict("list"), "models": fitted.describe()})
 
@@ -78,15 +78,9 @@ def fuse(
     from scipy.special import expit
 
     from oculomics.cohort.split import shortage
-    from oculomics.fusion import attribution, boosting, linear
-    from oculomics.fusion.crossfit import CrossFit, Model, Training, cross_fit
+    from oculomics.fusion import attribution
     from oculomics.studies.risk import passes as lining
-
-    def fit(rows: Training) -> Model:
-        if learner == "xgboost" and options:
-            rising = [f"{name}:{name}" for name in RISK_SCORES]
-            return boosting.fit_boosted(rows, options, seed, increasing=rising)
-        return linear.fit_lasso(rows) if learner == "lasso" else linear.fit_logistic(rows)
+    from oculomics.studies.risk.learners import fit_combination
 
     people = cohort.read().query("population == @population")
     passes = lining.passes_of(people)
@@ -98,11 +92,10 @@ def fuse(
     modelled = combinations(population, frames)
     risks, described, shares = {}, {}, pd.DataFrame(columns=["features", "modality", "share"])
     for features in modelled:
-        frame = pd.concat([frames[name] for name in features.split("+")], axis=1)
-        fitted: CrossFit[Any] = cross_fit(fit, frame, passes)
+        frame, fitted = fit_combination(features, frames, passes, learner, options, seed)
         risks[features] = lining.per_person(passes, expit(fitted.margin))
-        if features == EXTERNAL:
-            # Scoring people who have none would make it look worse than it is beside ours.
+        if features in (EXTERNAL, "fundus"):
+            # Scoring people who have none would make it look worse than it is.
             risks[features] = risks[features].mask(
                 lining.per_person(passes, frame.isna().to_numpy()[:, 0]) > 0
             )

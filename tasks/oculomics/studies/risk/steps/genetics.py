@@ -4,6 +4,7 @@ from oculomics.genetics.options import Gwas, Ldpred
 from oculomics.runtime.artifacts import AggregateOut, Folder, In, ModelOut, Out, Record, Table
 from oculomics.runtime.step import Size, step
 from oculomics.studies.intake.steps.association import selected
+from oculomics.studies.risk.features import IDS_PROXY
 
 FIRST_STEP_VARIANTS = 500_000
 MEANS = "means.npy"
@@ -13,14 +14,19 @@ MEANS = "means.npy"
 def gather_traits(
     cohort: In[Table],
     idps: In[Table],
+    ids: In[Table] | None,
     participants: In[Table],
     components: In[Table],
     traits: Out[Table],
 ) -> None:
-    """Collect the development people's outcome, IDPs and GWAS covariates."""
+    """Collect the development people's outcome, IDPs, any out-of-fold IDS, and covariates."""
     from oculomics.studies.risk.polygenic import gather
 
-    traits.write(gather(cohort.read(), idps.read(), participants.read(), components.read()))
+    people, measures = cohort.read(), idps.read()
+    if ids:  # A test person's rows are all for other folds than their own, so none is kept.
+        own = ids.read().merge(people[["participant_id", "fold"]]).drop(columns="fold")
+        measures = measures.merge(own.rename(columns={"ids": IDS_PROXY}), "outer", "participant_id")
+    traits.write(gather(people, measures, participants.read(), components.read()))
 
 
 @step(image="genetics", size=Size.LARGE)
@@ -202,9 +208,11 @@ def total_scores(
     components: In[Table] | None,
     prs: Out[Table],
     igs: Out[Table],
+    ids_igs: Out[Table],
     scalers: ModelOut[Table],
     *,
     idps: tuple[str, ...],
+    has_ids: bool,
 ) -> None:
     """Sum the chromosomes, and standardise each fold's scores on the people it held out."""
     import numpy as np
@@ -213,14 +221,16 @@ def total_scores(
     from oculomics.cohort.folds import FOLDS, PAIRED, cross_fitted
     from oculomics.studies.risk.polygenic import without_ancestry
 
-    people = split.read()
-    total = np.zeros((len(people), FOLDS + PAIRED * len(idps)), np.float32)
+    people, of_ids = split.read(), [IDS_PROXY] * has_ids
+    names = [*idps, *of_ids]
+    total = np.zeros((len(people), FOLDS + PAIRED * len(names)), np.float32)
     for part in parts.values():
         total += np.load(part.path / "scores.npy")
     total = without_ancestry(total, people, components.read() if components else None)
     disease, disease_scalers = cross_fitted(people, total[:, :FOLDS, None], ["prs"])
-    by_model = total[:, FOLDS:].reshape(len(people), PAIRED, len(idps))
-    proxies, proxy_scalers = cross_fitted(people, by_model, list(idps))
+    by_model = total[:, FOLDS:].reshape(len(people), PAIRED, len(names))
+    proxies, proxy_scalers = cross_fitted(people, by_model, names)
     prs.write(disease)
-    igs.write(proxies)
+    igs.write(proxies.drop(columns=of_ids))
+    ids_igs.write(proxies.drop(columns=list(idps)))
     scalers.write(pd.concat([disease_scalers, proxy_scalers]))

@@ -1,12 +1,12 @@
-"""One network for each paired fold, and its prediction for every slice."""
+"""The networks of each paired fold, and their prediction for every slice."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from oculomics.errors import BadInputError
-from oculomics.imaging.options import Network, Training
-from oculomics.runtime.artifacts import AggregateOut, Folder, In, ModelOut, Out, Table
+from oculomics.imaging.options import Network, Recipe, Training
+from oculomics.runtime.artifacts import AggregateOut, Folder, In, ModelOut, Out, Progress, Table
 from oculomics.runtime.step import Size, Source, step
 from oculomics.studies.intake.steps.scans import DecodedScans
 
@@ -30,7 +30,7 @@ class Pretrained(Source):
             return None
         path = self.run.study_file.parent / Path(self.weights).expanduser() / WEIGHTS
         if not path.is_file():
-            raise BadInputError(f"{path} is missing. Correct `imaging.network.weights`.")
+            raise BadInputError(f"{path} is missing. Correct the network's `weights`.")
         return path
 
     def fingerprint(self) -> object:
@@ -39,44 +39,63 @@ class Pretrained(Source):
         return file and self.run.workspace.digests.of_files([file])
 
 
+@step(image="imaging")
+def prepare_network(
+    pretrained: Pretrained, start: ModelOut[Folder], *, network: Network, recipe: Recipe
+) -> None:
+    """Fetch any pretrained weights once, and find out before training whether the network runs."""
+    from oculomics.imaging.network import pretrained_weights, try_network
+    from oculomics.training.checkpoints import save_weights
+
+    try_network(network, recipe)
+    if network.weights != "random":
+        save_weights(pretrained_weights(network, recipe, pretrained.file()), start.path / WEIGHTS)
+
+
 @step(image="imaging", size=Size.GPU)
 def train_network(
     cohort: In[Table],
     scans: In[Table],
+    start: In[Folder],
     cache: DecodedScans,
-    pretrained: Pretrained,
+    progress: Progress,
     weights: ModelOut[Folder],
     curve: AggregateOut[Table],
     *,
     model: int,
     network: Network,
+    per_slice: bool,
     training: Training,
     seed: int,
 ) -> None:
-    """Train one paired fold's network, stopping early on an inner validation fold."""
+    """Train one paired fold, stopping early on an inner validation fold. A retry resumes."""
     import numpy as np
     import pandas as pd
-    import torch
-    from safetensors.torch import save_file
 
     from oculomics.cohort.folds import PAIRED, roles
-    from oculomics.imaging.network import build_network
-    from oculomics.imaging.training import pick_device, train
+    from oculomics.cohort.split import shortage
+    from oculomics.imaging.classifying import LabelledScans
+    from oculomics.imaging.scorer import Scorer
 
-    table, cached = _scans_of(cohort, scans, cache)
+    table, cached = scans_of(cohort, scans, cache)
+    people = table.drop_duplicates("participant_id")
+    if cause := shortage(people["fold"], people["is_case"]):
+        modality = scans.read()["modality"].iloc[0]
+        raise BadInputError(f"The people with {modality} images include {cause}. Add images.")
     who = roles(table["fold"].to_numpy(), model, PAIRED)
-    fit, tune = ((cached.subset(r), table["is_case"].to_numpy()[r]) for r in (who.fit, who.tune))
-    rng = np.random.default_rng([seed, model])
-    torch.manual_seed(rng.integers(2**31))
-    net = build_network(
-        network,
-        cache.recipe.shape[3],
-        pretrained=network.weights != "random",
-        weights_file=pretrained.file(),
+    # Without the others, so that who else is in the release cannot change what is drawn.
+    used = who.fit | who.tune
+    examples = LabelledScans(
+        cached.subset(used),
+        table["is_case"].to_numpy()[used],
+        np.flatnonzero(who.fit[used]),
+        np.flatnonzero(who.tune[used]),
+        training,
+        int(np.random.default_rng([seed, model]).integers(2**31)),
     )
-    curve.write(pd.DataFrame(train(net, fit, tune, training, rng, pick_device())))
-    tensors = {name: tensor.cpu().contiguous() for name, tensor in net.state_dict().items()}
-    save_file(tensors, weights.path / WEIGHTS)
+    scorer = Scorer(weights.path, network, cache.recipe, per_slice)
+    epochs = scorer.fit(examples, next(start.path.glob(WEIGHTS), None), progress.path)
+    curve.write(pd.DataFrame(epochs).assign(model=model))
 
 
 @step(image="imaging", size=Size.GPU)
@@ -88,32 +107,36 @@ def score_scans(
     logits: Out[Table],
     *,
     network: Network,
+    per_slice: bool,
+    batch_size: int,
+    validating: bool = False,
 ) -> None:
-    """Predict every slice of each network's held-out and test people, averaged over their eyes."""
+    """Predict every slice of each fold's held-out and test people, averaged over their eyes.
+
+    When `validating`, it takes each fold's inner validation people instead.
+    """
     import pandas as pd
-    from safetensors.torch import load_file
 
     from oculomics.cohort.folds import PAIRED, TEST, roles
-    from oculomics.imaging.network import build_network
-    from oculomics.imaging.training import pick_device, predict
+    from oculomics.imaging.scorer import Scorer
 
-    table, cached = _scans_of(cohort, scans, cache)
-    fold = table["fold"].to_numpy()
-    net = build_network(network, cache.recipe.shape[3], pretrained=False)
-    parts = []
+    table, cached = scans_of(cohort, scans, cache)
+    fold, parts = table["fold"].to_numpy(), []
     for model, folder in enumerate(weights.values()):
-        net.load_state_dict(load_file(folder.path / WEIGHTS))
-        # Apart, so that no test image shares a batch with one that later models are fitted on.
-        for chosen in (roles(fold, model, PAIRED).held_out, fold == TEST):
-            eyes = pd.MultiIndex.from_frame(table.loc[chosen, ["participant_id", "eye"]].fillna(""))
-            each = pd.DataFrame(predict(net, cached.subset(chosen), pick_device()), index=eyes)
+        who = roles(fold, model, PAIRED)
+        groups = [who.tune] if validating else [who.held_out, fold == TEST]
+        scorer = Scorer(folder.path, network, cache.recipe, per_slice)
+        predicted = scorer.predict(cached, groups, batch_size, logits.path.parent)
+        for group, values in zip(groups, predicted, strict=True):
+            eyes = pd.MultiIndex.from_frame(table.loc[group, ["participant_id", "eye"]].fillna(""))
             # By eye first, so that repeat scans do not make one eye count for more.
-            mean = each.groupby(level=[0, 1]).mean().groupby(level=0).mean()
+            mean = pd.DataFrame(values, eyes).groupby(level=[0, 1]).mean().groupby(level=0).mean()
             parts.append(mean.add_prefix("slice_").assign(model=model))
     logits.write(pd.concat(parts).reset_index())
 
 
-def _scans_of(cohort: Table, scans: Table, cache: DecodedScans) -> "tuple[pd.DataFrame, Scans]":
+def scans_of(cohort: Table, scans: Table, cache: DecodedScans) -> "tuple[pd.DataFrame, Scans]":
+    """The cohort's scans, as a table with `fold` and `is_case`, and in the cache."""
     from oculomics.imaging.batches import Scans
 
     table = scans.read().merge(cohort.read()[["participant_id", "fold", "is_case"]])

@@ -1,0 +1,1 @@
+"""The one trainer, for any network that turns a batch into losses."""
