@@ -72,10 +72,9 @@ def test_the_published_recipe_fetches_eight_slices_with_each_request(tmp_path, r
 @pytest.mark.parametrize("is_remote", [False, True])
 def test_a_scan_that_is_cut_short_is_never_read(tmp_path, requests, is_remote):
     scans = cached("s3://scans" if is_remote else tmp_path, noise(2, 2))
-    assert scans.cache.summary("0001").source == "drawn"
     scans.cache.storage.read([("00/0001.scan", 0, memoryview(start := bytearray(6000)))])
     scans.cache.storage.write("00/0001.scan", bytes(start))
-    assert scans.cache.summary("0001") is scans.cache.summary("absent") is None
+    assert list(scans.cache.summaries(["0000", "0001", "absent"])) == ["0000"]
     with pytest.raises(RunError, match="missing or cut short"):
         scans.read(np.arange(2), np.zeros(2, int), 1)
 
@@ -86,9 +85,9 @@ def test_a_missing_bucket_is_named(requests):
 
 
 def test_cached_bytes_change_only_with_the_caches_version(tmp_path):
-    pages = [Image.fromarray(page[:90, :70, 0]) for page in noise(1, 5, size=90)[0]]
+    pages = [Image.fromarray(page[:, :64, 0]) for page in noise(1, 5, size=128)[0]]
     pages[0].save(tmp_path / "scan.tif", save_all=True, append_images=pages[1:])
     pixels, source = decode_scan(tmp_path / "scan.tif", Recipe(32, slices=5))
     cached(tmp_path, pixels[None]).cache.put("0000", pixels, summarise(pixels, source))
     digest = hashlib.sha256((tmp_path / "00/0000.scan").read_bytes()[4096:]).hexdigest()
-    assert (CACHE_VERSION, digest[:12]) == (1, "")
+    assert (CACHE_VERSION, digest[:12]) == (1, "ee72cc630039")

@@ -43,7 +43,11 @@ def test_slices_are_taken_in_numeric_order(tmp_path):
     assert volume[:, 0, 0, 0].tolist() == [10, 40, 70, 100]
 
 
-def test_bad_scans_are_set_aside_and_good_ones_are_decoded_once(tmp_path):
+@pytest.mark.parametrize("processes_from", [1, 100])
+def test_bad_scans_are_set_aside_and_good_ones_are_decoded_once(
+    tmp_path, monkeypatch, processes_from
+):
+    monkeypatch.setattr("oculomics.imaging.ingest.PROCESSES_FROM", processes_from)
     image = noise(64, 64)
     files = {
         "a.png": encoded(image),

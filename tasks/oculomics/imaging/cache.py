@@ -7,6 +7,7 @@ is spread through the scan, so one read gives a fair sample.
 import json
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Protocol
@@ -17,7 +18,7 @@ from oculomics.errors import RunError
 from oculomics.imaging.options import Recipe
 from oculomics.storage import Storage
 
-HEADER_BYTES = 4096
+HEADER_BYTES, HEADERS_AT_ONCE = 4096, 1000
 GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
@@ -54,15 +55,17 @@ class ScanCache:
     storage: Storage
     recipe: Recipe
 
-    def summary(self, digest: str) -> Summary | None:
-        """None if the scan is absent or cut short."""
-        header = bytearray(HEADER_BYTES)
-        if self.storage.read([(_name(digest), 0, memoryview(header))]) != [self._file_bytes]:
-            return None
-        try:
-            return Summary(**json.loads(header))
-        except ValueError:
-            return None
+    def summaries(self, digests: Sequence[str]) -> dict[str, Summary]:
+        """Of the scans that are here, and whole."""
+        found = {}
+        for first in range(0, len(digests), HEADERS_AT_ONCE):
+            headers = {d: bytearray(HEADER_BYTES) for d in digests[first : first + HEADERS_AT_ONCE]}
+            sizes = self.storage.read([(_name(d), 0, memoryview(h)) for d, h in headers.items()])
+            for (digest, header), size in zip(headers.items(), sizes, strict=True):
+                with suppress(ValueError):
+                    if size == self._file_bytes:
+                        found[digest] = Summary(**json.loads(header))
+        return found
 
     def put(self, digest: str, pixels: np.ndarray, summary: Summary) -> None:
         """Add a scan, whose slices are in their natural order."""

@@ -2,8 +2,12 @@
 
 import hashlib
 import logging
+import math
+import multiprocessing
 import os
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -16,6 +20,8 @@ from oculomics.imaging.reading import UnusableScanError
 
 THUMBNAIL_PX = 8
 PROGRESS_EVERY = 5_000
+PROCESSES_FROM = 5_000
+"""Images."""
 
 log = logging.getLogger(__name__)
 
@@ -34,33 +40,56 @@ def ingest(scans: pd.DataFrame, root: Path, cache: ScanCache) -> tuple[pd.DataFr
     `scans` has `participant_id`, `eye`, `file` and `digest`. It gains `pixels`, a digest that finds
     the same image in different files; its `source`; and `fault`, which says why it was set aside.
     """
-    blank = np.zeros(THUMBNAIL_PX**2 * cache.recipe.shape[3], np.float32)
-
-    def inspect(
-        file: str, digest: str, eye: str
-    ) -> tuple[str | None, str | None, str | None, np.ndarray]:
-        if (summary := cache.summary(digest)) is None:
-            try:
-                pixels, source = decode_scan(root / file, cache.recipe)
-            except UnusableScanError as fault:
-                return None, None, str(fault), blank
-            cache.put(digest, pixels, summary := summarise(pixels, source))
-        small = np.array(summary.thumbnail, np.float32).reshape(THUMBNAIL_PX, THUMBNAIL_PX, -1)
-        small = small[:, ::-1] if eye == "right" else small
-        return summary.pixels, summary.source, None, small.ravel()
-
-    results = []
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for result in pool.map(inspect, scans["file"], scans["digest"], scans["eye"]):
-            results.append(result)
-            if len(results) % PROGRESS_EVERY == 0:
-                log.info("%d of %d scans", len(results), len(scans))
-    found = pd.DataFrame(
-        results, index=scans.index, columns=["pixels", "source", "fault", "thumbnail"]
+    files = dict(zip(scans["digest"], scans["file"], strict=True))
+    known: dict[str, Summary | str] = dict(cache.summaries(list(files)))
+    new = [digest for digest in files if digest not in known]
+    with _workers(len(new) * cache.recipe.shape[0]) as pool:
+        paths, chunk = [root / files[digest] for digest in new], -(-64 // cache.recipe.shape[0])
+        results = pool.map(partial(_decode, cache), paths, new, chunksize=chunk)
+        for done, (digest, result) in enumerate(zip(new, results, strict=True), 1):
+            known[digest] = result
+            if done % PROGRESS_EVERY == 0:
+                log.info("Decoded %d of %d scans", done, len(new))
+    found = [known[digest] for digest in scans["digest"]]
+    rows = [(None, None, f) if isinstance(f, str) else (f.pixels, f.source, None) for f in found]
+    scans = scans.join(pd.DataFrame(rows, scans.index, ["pixels", "source", "fault"], "str"))
+    usable, shape = (
+        scans[scans["fault"].isna()],
+        (THUMBNAIL_PX, THUMBNAIL_PX, cache.recipe.shape[3]),
     )
-    scans = scans.join(found[["pixels", "source", "fault"]].astype("str"))
-    usable = scans["fault"].isna()
-    values = np.array(found["thumbnail"][usable].tolist()).reshape(-1, len(blank))
-    people = pd.Index(scans["participant_id"][usable])
-    thumbnails = pd.DataFrame(values, index=people).add_prefix("pixel_").groupby(level=0).mean()
-    return scans, thumbnails.reset_index()
+    small = np.array([f.thumbnail for f in found if isinstance(f, Summary)], "f4").reshape(
+        -1, *shape
+    )
+    is_right = (usable["eye"] == "right").to_numpy()
+    small[is_right] = small[is_right, :, ::-1]
+    values = pd.DataFrame(small.reshape(-1, math.prod(shape)), pd.Index(usable["participant_id"]))
+    return scans, values.add_prefix("pixel_").groupby(level=0).mean().reset_index()
+
+
+def _decode(cache: ScanCache, path: Path, digest: str) -> Summary | str:
+    try:
+        pixels, source = decode_scan(path, cache.recipe)
+    except UnusableScanError as fault:
+        return str(fault)
+    cache.put(digest, pixels, summary := summarise(pixels, source))
+    return summary
+
+
+def _workers(images: int) -> Executor:
+    """The PNG decoder holds the GIL, so a large job is worth starting processes for."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    if images < PROCESSES_FROM or cores == 1:
+        return ThreadPoolExecutor(cores)
+    return ProcessPoolExecutor(cores, multiprocessing.get_context("spawn"), _begin_worker)
+
+
+def _begin_worker() -> None:
+    """A pool's workers would otherwise outlive a parent that was killed."""
+
+    def follow_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    cv2.setNumThreads(1)
+    threading.Thread(target=follow_parent, daemon=True).start()

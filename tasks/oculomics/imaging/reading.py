@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
+import kornia_rs
 import numpy as np
 from PIL import Image
 
@@ -62,6 +63,11 @@ def open_image(encoded: bytes, *, colour: bool) -> Scan:
     mode = cv2.IMREAD_ANYDEPTH | (cv2.IMREAD_COLOR_RGB if colour else cv2.IMREAD_GRAYSCALE)
 
     def read(page: int) -> np.ndarray:
+        if (
+            header.format == "PNG"
+            and (plain := _plain_png(encoded, header.size, colour)) is not None
+        ):
+            return plain
         if pages == 1:
             image = cv2.imdecode(buffer, mode)
         else:
@@ -73,3 +79,15 @@ def open_image(encoded: bytes, *, colour: bool) -> Scan:
         return image
 
     return Scan(str(header.format), pages, read)
+
+
+def _plain_png(encoded: bytes, size: tuple[int, int], colour: bool) -> np.ndarray | None:
+    """8-bit grey or RGB, as is wanted, which kornia decodes three times as fast as OpenCV."""
+    depth_and_kind = b"\x08\x02" if colour else b"\x08\x00"
+    if encoded[24:26] != depth_and_kind or b"eXIf" in encoded or b"acTL" in encoded:
+        return None
+    try:
+        image = kornia_rs.io.decode_image_png_u8(encoded, size[::-1], "rgb" if colour else "mono")
+    except Exception:  # It raises nothing narrower.
+        raise UnusableScanError("unreadable") from None
+    return np.asarray(image if colour else image[..., 0])

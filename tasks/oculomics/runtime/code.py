@@ -14,6 +14,7 @@ PACKAGE = Path(__file__).parents[1]
 DISTRIBUTIONS = {
     "PIL": ("pillow",),
     "cv2": ("opencv-python-headless",),
+    "kornia_rs": ("kornia-rs",),
     "psycopg2": ("psycopg2-binary", "psycopg2"),
     "sklearn": ("scikit-learn",),
     "xgboost": ("xgboost-cpu", "xgboost"),
