@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
+from oculomics.genetics.kernels import kernel
 from oculomics.genetics.stored import StoredArrays
 
 ROWS = 64
@@ -34,7 +34,7 @@ class BandedLd(StoredArrays):
         return product
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _times(values: np.ndarray, offsets: np.ndarray, first: np.ndarray, x: np.ndarray) -> np.ndarray:
     out = np.empty_like(x)
     for b in range(len(first)):

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numba
 import numpy as np
 
 from oculomics.genetics.blocks import Sums
+from oculomics.genetics.kernels import kernel
 from oculomics.genetics.lookup import BYTE_CODES, PER_WORD, multiply
 
 LOW = np.uint64(0x5555555555555555)
@@ -101,7 +101,7 @@ class Calls:
         return out[:, : self.people]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _recode_bed(bed: np.ndarray, rows: np.ndarray, words: np.ndarray, last: np.uint64) -> None:
     for v, row in enumerate(rows):
         source, target = bed[row], words[v].view(np.uint8)
@@ -110,7 +110,7 @@ def _recode_bed(bed: np.ndarray, rows: np.ndarray, words: np.ndarray, last: np.u
         words[v, -1] &= last
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _pack(fours: np.ndarray, out: np.ndarray) -> None:
     for v in range(len(fours)):
         source, target = fours[v], out[v]
@@ -118,14 +118,14 @@ def _pack(fours: np.ndarray, out: np.ndarray) -> None:
             target[k] = np.uint32((source[k] & 0x03030303) * 0x01041040) >> 24
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _expand(packed: np.ndarray, tables: np.ndarray, out: np.ndarray) -> None:
     for v in range(len(packed)):
         for k in range(packed.shape[1]):
             out[v, k] = tables[v, packed[v, k]]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _ones(x: np.uint64) -> np.int64:
     """The compiler knows this idiom, and makes one instruction of it."""
     x -= x >> ONE & LOW
@@ -134,7 +134,7 @@ def _ones(x: np.uint64) -> np.int64:
     return np.int64(x * np.uint64(0x0101010101010101) >> np.uint64(56))
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _count(words: np.ndarray, people: int) -> tuple[np.ndarray, np.ndarray]:
     mean, lost = np.empty(len(words)), np.empty(len(words), np.int64)
     for v in range(len(words)):
@@ -146,7 +146,7 @@ def _count(words: np.ndarray, people: int) -> tuple[np.ndarray, np.ndarray]:
     return mean, lost
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _uncalled(words: np.ndarray, lost: np.ndarray) -> np.ndarray:
     people, found = np.empty(lost.sum(), np.int32), 0
     for v in range(len(words)):
@@ -159,7 +159,7 @@ def _uncalled(words: np.ndarray, lost: np.ndarray) -> np.ndarray:
     return people
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _transpose_words(words: np.ndarray, flips: np.ndarray, out: np.ndarray) -> None:
     """Codes 0 and 2 change places in the variants whose flip is `LOW`. Code 3 becomes 0."""
     for top in range(0, len(words), 64):
@@ -171,7 +171,7 @@ def _transpose_words(words: np.ndarray, flips: np.ndarray, out: np.ndarray) -> N
                 target[v] = word ^ (word & word >> ONE & LOW) * np.uint64(3)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _transpose_calls(words: np.ndarray) -> None:
     """In each 32 rows, make row i of column k hold person 32k + i's variants, or undo that."""
     for top in range(0, len(words), PER_WORD):
@@ -187,7 +187,7 @@ def _transpose_calls(words: np.ndarray) -> None:
                         b[k] ^= swapped
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _gather(words: np.ndarray, places: np.ndarray, out: np.ndarray) -> None:
     for top in range(0, len(words), PER_WORD):
         tile = words[top : top + PER_WORD].copy()

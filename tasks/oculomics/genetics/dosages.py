@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numba
 import numpy as np
 
 from oculomics.genetics.blocks import Sums
+from oculomics.genetics.kernels import kernel
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Dosages:
         return sums
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _count(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     mean, lost = np.empty(len(values)), np.empty(len(values), np.int64)
     for v in range(len(values)):
@@ -67,7 +67,7 @@ def _count(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean, lost
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _centre(values: np.ndarray, mean: np.ndarray, out: np.ndarray) -> np.ndarray:
     for v in range(len(values)):
         row, target, centre = values[v], out[v], np.float32(mean[v])
@@ -76,7 +76,7 @@ def _centre(values: np.ndarray, mean: np.ndarray, out: np.ndarray) -> np.ndarray
     return out
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _uncalled(values: np.ndarray, lost: np.ndarray) -> np.ndarray:
     people, found = np.empty(lost.sum(), np.int32), 0
     for v in range(len(values)):

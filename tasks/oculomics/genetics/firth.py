@@ -1,9 +1,9 @@
 """REGENIE's approximate Firth test: the covariates' effects stay as they are in the null model."""
 
-import numba
 import numpy as np
 
 from oculomics.genetics.blocks import Block
+from oculomics.genetics.kernels import kernel
 from oculomics.genetics.null_models import Panel
 
 CELLS = 2**19
@@ -38,7 +38,7 @@ class Firth:
         return out
 
 
-@numba.njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy", inline="always")
+@kernel(fastmath=FAST, error_model="numpy", inline="always")
 def _growth(x: np.float32) -> np.float32:
     """exp(x) - 1 in plain arithmetic, which the compiler can do for many people at once."""
     x = min(max(x, F(-16)), F(16)) * F(1 / 64)
@@ -48,7 +48,7 @@ def _growth(x: np.float32) -> np.float32:
     return d
 
 
-@numba.njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
+@kernel(fastmath=FAST, error_model="numpy")
 def _moments(g: np.ndarray, y: np.ndarray, null: np.ndarray, beta: float) -> tuple[float, float]:
     """The penalised score, and the information."""
     score = information = skew = F(0)
@@ -62,7 +62,7 @@ def _moments(g: np.ndarray, y: np.ndarray, null: np.ndarray, beta: float) -> tup
     return float(score + skew / information), float(information)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=FAST, error_model="numpy")
+@kernel(fastmath=FAST, error_model="numpy")
 def _likelihood_ratio(g: np.ndarray, y: np.ndarray, null: np.ndarray, beta: float) -> float:
     """Against beta = 0. Terms are multiplied in 32s, which saves most of the logarithms."""
     products = np.ones(-(-len(g) // 32))
@@ -79,7 +79,7 @@ def _likelihood_ratio(g: np.ndarray, y: np.ndarray, null: np.ndarray, beta: floa
     return float(2 * (beta * gain - np.log(products).sum()) + np.log(after / before))
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _fit(
     centred: np.ndarray,
     explained: np.ndarray,

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 
 from oculomics.genetics.banded import ROWS, UNIT, BandedLd
+from oculomics.genetics.kernels import kernel
 
 F = np.float32
 
@@ -53,7 +53,7 @@ class Chains:
         self.total += self.shrink * self.residual / (1 + np.exp(np.maximum(against, F(-60))))
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@kernel(fastmath={"reassoc", "contract"})
 def _sweep(
     values: np.ndarray,
     offsets: np.ndarray,
@@ -98,7 +98,7 @@ def _sweep(
                 _subtract(unexplained[c, first[b] :], rows, changed[:count], changes)
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"contract"})
+@kernel(fastmath={"contract"})
 def _subtract(band: np.ndarray, rows: np.ndarray, which: np.ndarray, by: np.ndarray) -> None:
     """Four rows at a time, to save writes. Taking them far apart makes four long runs of reads."""
     gap = len(which) // 4

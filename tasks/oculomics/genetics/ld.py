@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-import numba
 import numpy as np
 
 from oculomics.errors import BadInputError
 from oculomics.genetics.banded import ROWS, UNIT, BandedLd
 from oculomics.genetics.genotypes import Genotypes
+from oculomics.genetics.kernels import kernel
 from oculomics.genetics.null_models import orthonormal_basis
 from oculomics.genetics.options import LdWindow
 from oculomics.genetics.stored import allocate
@@ -72,7 +72,7 @@ def standardised(centred: np.ndarray, basis: np.ndarray) -> np.ndarray:
     return centred
 
 
-@numba.njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _fill(
     values: np.ndarray,
     scores: np.ndarray,
@@ -104,6 +104,6 @@ def _fill(
         scores[j] = squares - (len(row) - squares) / df
 
 
-@numba.njit(cache=True, fastmath=True, inline="always")
+@kernel(fastmath=True, inline="always")
 def _rounded(r: np.float32) -> np.int16:
     return np.int16(np.rint(min(max(r, np.float32(-1)), np.float32(1)) * np.float32(UNIT)))

@@ -11,6 +11,8 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
+from oculomics.genetics.kernels import kernel
+
 LANES = 16
 PER_WORD = 32
 """Calls in a 64-bit word, the first in the lowest two bits."""
@@ -71,7 +73,7 @@ def _define_add_rows(_: Any, out: Any, row: Any, source: Any, rows: Any) -> Any:
 _add_rows: Any = intrinsic(_define_add_rows)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel()
 def _multiply(
     words: np.ndarray,
     columns: np.ndarray,
@@ -101,7 +103,7 @@ def _multiply(
                     total[k] += part[k]
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _tabulate(
     t: np.ndarray,
     columns: np.ndarray,

@@ -1,9 +1,9 @@
 """Effects and errors from a block's sums, with each variant's uncalled people left out."""
 
-import numba
 import numpy as np
 
 from oculomics.genetics.blocks import Block
+from oculomics.genetics.kernels import kernel
 from oculomics.genetics.null_models import Panel
 
 FIELDS = BETA, SE, N, FREQUENCY, DF = range(5)
@@ -32,7 +32,7 @@ class Tester:
         )  # fmt: skip
 
 
-@numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
+@kernel(fastmath={"reassoc", "contract", "arcp"}, error_model="numpy")
 def _test(
     products: np.ndarray,
     squares: np.ndarray,
@@ -85,7 +85,7 @@ def _test(
                 out[DF, j, place] = df if exact else np.inf
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _sum_rows(columns: np.ndarray, rows: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> None:
     sums[:], squares[:] = 0, 0
     for person in rows:
@@ -95,7 +95,7 @@ def _sum_rows(columns: np.ndarray, rows: np.ndarray, sums: np.ndarray, squares: 
             squares[k] += row[k] * row[k]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _project(
     columns: np.ndarray,
     lost: np.ndarray,

@@ -2,11 +2,12 @@
 
 import math
 
-import numba
 import numpy as np
 
+from oculomics.genetics.kernels import kernel
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+
+@kernel(error_model="numpy")
 def log10_p(statistic: np.ndarray, df: np.ndarray) -> np.ndarray:
     """Minus log10 of the two-sided p-value of a t statistic, or of a z-score where df is infinite.
 
