@@ -5,8 +5,11 @@ and sign change from slice to slice, and the disease follows severity only loose
 have the same settings and people, and XGBoost aggregates each on held-out people, as in the study.
 """
 
+import multiprocessing
+import sys
 import time
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -27,11 +30,10 @@ from oculomics.simulation.pictures import draw_volume
 from oculomics.storage import Directory
 from oculomics.studies.risk.propose import QUICK_NETWORK
 from oculomics.studies.risk.settings import PUBLISHED_AGGREGATION
-from oculomics.training.devices import pick_device
 from oculomics.training.trainer import Trainer
 
-SEEDS, RECIPE = (1, 2, 3), Recipe(32, slices=32)
-PEOPLE = {"fit": 1400, "tune": 200, "held_out": 400, "test": 1000}
+SEEDS, RECIPE = (1, 2, 3), Recipe(32, slices=128)
+PEOPLE = {"fit": 700, "tune": 200, "held_out": 400, "test": 1000}
 TRAINING = Training(learning_rate=2e-3, batch_size=64, rotation_degrees=0, shift=0.06)
 GREY_LEVELS_PER_SD = 12
 
@@ -60,13 +62,13 @@ def curve(scans: Scans, is_case: np.ndarray, seed: int, per_slice: bool) -> pd.D
         examples = LabelledScans(view, is_case, fit, tune, TRAINING, 1000 * seed + number)
         torch.manual_seed(examples.seed)
         model = prepare(build_network(QUICK_NETWORK, RECIPE, per_slice=per_slice), examples)
-        trainers.append(Trainer(model, examples, TRAINING, examples.seed, pick_device()))
+        trainers.append(Trainer(model, examples, TRAINING, examples.seed, torch.device("cpu")))
     logits, rows, images, seconds = np.zeros((len(scored), RECIPE.slices)), [], 0, 0.0
     while running := [trainer for trainer in trainers if not trainer.is_finished]:
         for trainer in running:
-            started, view, best = time.perf_counter(), trainer.examples.scans, trainer.best
+            started, view, best = time.process_time(), trainer.examples.scans, trainer.best
             trainer.run_epoch()
-            seconds += time.perf_counter() - started
+            seconds += time.process_time() - started
             images += len(fit) * trainer.examples.run
             if trainer.best is not best:
                 own = predict(trainer.model.network, view.subset(scored), trainer.device)
@@ -85,19 +87,24 @@ def aggregated_auc(logits: np.ndarray, is_case: np.ndarray, held_out: int) -> fl
     return float(roc_auc_score(is_case[held_out:], model.margin(x[held_out:])))
 
 
+def race_seed(folder: Path, seed: int) -> float:
+    """The ratio of CPU seconds on one thread, to where each first reaches per_slice's last AUC."""
+    torch.set_num_threads(1)
+    scans, is_case, severity = simulate(folder / str(seed), np.random.default_rng(seed))
+    ours, theirs = (curve(scans, is_case, seed, per_slice) for per_slice in (False, True))
+    target, test = theirs["auc"].iloc[-1], slice(-PEOPLE["test"], None)
+    needed = [rows["seconds"][rows["auc"] >= target].min() for rows in (theirs, ours)]
+    both = pd.concat({"per_slice": theirs, "shared": ours}, axis=1).round(3).to_string(index=False)
+    print(
+        f"{both}\nSeed {seed}: of a possible {roc_auc_score(is_case[test], severity[test]):.3f}, "
+        f"per_slice ends at {target:.3f}. It gets there in {needed[0]:.0f} s, and shared in "
+        f"{needed[1]:.1f} s.",
+        file=sys.stderr,
+    )
+    return float(np.nan_to_num(needed[0] / needed[1]))
+
+
 def race(folder: Path) -> float:
-    """The median over the seeds of the ratio in seconds, to where each first reaches that AUC."""
-    ratios = []
-    for seed in SEEDS:
-        scans, is_case, severity = simulate(folder, np.random.default_rng(seed))
-        theirs, ours = (curve(scans, is_case, seed, per_slice) for per_slice in (True, False))
-        target, test = theirs["auc"].iloc[-1], slice(-PEOPLE["test"], None)
-        for name, rows in ("per_slice", theirs), ("shared", ours):
-            print(f"Seed {seed}, {name}:\n{rows.round(3).to_string(index=False)}")
-        needed = [rows["seconds"][rows["auc"] >= target].min() for rows in (theirs, ours)]
-        ratios.append(np.nan_to_num(needed[0] / needed[1]))
-        print(
-            f"Of a possible {roc_auc_score(is_case[test], severity[test]):.3f}, per_slice ends at "
-            f"{target:.3f}. It gets there in {needed[0]:.1f} s, and shared in {needed[1]:.1f} s."
-        )
-    return float(np.median(ratios))
+    """The median over the seeds."""
+    with ProcessPoolExecutor(len(SEEDS), multiprocessing.get_context("spawn")) as pool:
+        return float(np.median(list(pool.map(race_seed, [folder] * len(SEEDS), SEEDS))))

@@ -7,7 +7,8 @@ Pillow, and runs from a checkout that has not been installed.
 import sys
 
 # The folder has a file with the name of a standard module, which it must not hide.
-sys.path[:1] = [f"{sys.path[0]}/..", f"{sys.path[0]}/../tasks"]
+if __name__ == "__main__":
+    sys.path[:1] = [f"{sys.path[0]}/..", f"{sys.path[0]}/../tasks"]
 
 import argparse
 import json

@@ -24,7 +24,7 @@ def examples(tmp_path_factory):
     volumes[is_case, :, 10:14] += 5
     scans = cached(tmp_path_factory.mktemp("scans"), volumes, np.arange(100) % 2 == 0)
     options = {"slices_per_scan": 2, "batch_size": 10, "rotation_degrees": 10, "plateau_epochs": 1}
-    return labelled(scans, is_case, epochs=4, **options)
+    return labelled(scans, is_case, epochs=6, **options)
 
 
 def trained(examples, network=QUICK_NETWORK, **options):
@@ -61,7 +61,7 @@ def test_a_run_that_keeps_being_killed_ends_with_the_same_weights(
         except KeyboardInterrupt:
             continue
     assert curve["learning_rate"].nunique() > 1
-    assert 48 < len(steps) <= 48 + 5 * (len(steps) // every)
+    assert 72 < len(steps) <= 72 + 5 * (len(steps) // every)
     pd.testing.assert_frame_equal(curve, uninterrupted[0], check_exact=True)
     torch.testing.assert_close(weights, uninterrupted[1], rtol=0, atol=0)
 
@@ -111,6 +111,7 @@ class Autoencoder(nn.Module):
 class Rows:
     rows: torch.Tensor
     batch_size: int = 20
+    epochs_per_pass: int = 1
 
     def fit_batches(self, epoch, share):
         return [lambda part=part: (share.of(part),) for part in self.rows.split(20)]
@@ -146,6 +147,16 @@ def test_mixed_precision_finds_the_principal_components(rows, dtype, monkeypatch
     least = torch.linalg.svdvals(rows.rows - rows.rows.mean(0))[2:].square().sum() / 2400
     assert curve[-1]["tune_loss"] == pytest.approx(float(least), rel=0.1)
     assert kinds == {dtype}
+
+
+def test_training_neither_slows_nor_stops_before_it_has_seen_everything(rows):
+    never_improving = Schedule(
+        learning_rate=1e-6, weight_decay=0, plateau_epochs=1, patience_epochs=2
+    )
+    model = Autoencoder()
+    model.register_forward_hook(lambda *call: 0 * call[2] + 1)
+    curve = train(model, replace(rows, epochs_per_pass=6), never_improving, seed=0, device=CPU)
+    assert [epoch["learning_rate"] for epoch in curve] == pytest.approx([1e-6] * 7 + [1e-7])
 
 
 def test_running_out_of_memory_ends_with_advice(rows):

@@ -79,6 +79,11 @@ class LabelledScans:
         scans = min(wanted, self.options.batch_size) // self.run
         return self.run * min(max(scans, 1), len(self.fit))
 
+    @property
+    def epochs_per_pass(self) -> int:
+        """One for each run of a scan."""
+        return len(self.scans.starts(self.run))
+
     def fit_batches(self, epoch: int, share: Share) -> list[Reading]:
         """All of one size. The few scans that are left over differ from epoch to epoch."""
         rng, width = np.random.default_rng([self.seed, epoch]), self.batch_size // self.run

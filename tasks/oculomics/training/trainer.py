@@ -40,6 +40,10 @@ class Examples(Protocol):
     def batch_size(self) -> int:
         """The items in every training batch, over all processes."""
 
+    @property
+    def epochs_per_pass(self) -> int:
+        """Those that it takes to see every item. Training neither slows nor stops before then."""
+
     def fit_batches(self, epoch: int, share: Share) -> Sequence[Reading]:
         """One process's part of each of an epoch's batches."""
 
@@ -131,7 +135,8 @@ class Trainer:
     def is_finished(self) -> bool:
         """Out of epochs, or out of patience."""
         epochs = len(self.progress.curve)
-        return epochs >= self.schedule.epochs or self._since_best >= self.schedule.patience_epochs
+        waited = min(self._since_best, epochs - self.examples.epochs_per_pass)
+        return epochs >= self.schedule.epochs or waited >= self.schedule.patience_epochs
 
     @property
     def _since_best(self) -> int:
@@ -147,7 +152,8 @@ class Trainer:
             {"epoch": epoch, "fit_loss": fit_loss, "tune_loss": tune_loss, "learning_rate": rate}
         )
         log.info("epoch %d: loss %.4f, validation %.4f", epoch, fit_loss, tune_loss)
-        self.plateau.step(tune_loss)
+        if epoch >= self.examples.epochs_per_pass:
+            self.plateau.step(tune_loss)
         if self._since_best == 0:
             self.best = {name: t.clone() for name, t in self.model.state_dict().items()}
         self.progress = _Progress(curve)
@@ -219,7 +225,7 @@ class Trainer:
             own["step"] = own["step"].clone()
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
         self.scaler.load_state_dict(facts["scaler"])
-        for epoch in self.progress.curve:
+        for epoch in self.progress.curve[self.examples.epochs_per_pass - 1 :]:
             self.plateau.step(epoch["tune_loss"])
 
 
