@@ -58,7 +58,9 @@ def curve(scans: Scans, is_case: np.ndarray, seed: int, per_slice: bool) -> pd.D
     """After each epoch: the cost so far, and the test AUC if training were to stop there."""
     fit, tune, held_out, test = np.split(np.arange(len(scans)), np.cumsum([*PEOPLE.values()])[:-1])
     scored, trainers = np.concatenate([held_out, test]), []
-    for number, view in enumerate(scans.single_slices() if per_slice else [scans]):
+    for number, view in enumerate(
+        scans.single_slices(scans.cache.storage.root) if per_slice else [scans]
+    ):
         examples = LabelledScans(view, is_case, fit, tune, TRAINING, 1000 * seed + number)
         torch.manual_seed(examples.seed)
         model = prepare(build_network(QUICK_NETWORK, RECIPE, per_slice=per_slice), examples)

@@ -12,7 +12,7 @@ from typing import Any
 from oculomics.errors import BadInputError, SetupError
 from oculomics.files import written_aside
 
-CONNECTIONS = 64
+CONNECTIONS, TRIES = 64, 5
 
 Part = tuple[str, int, memoryview]
 """A file's name, an offset in it, and the bytes to fill from there."""
@@ -60,20 +60,7 @@ class Bucket:
     def read(self, parts: Sequence[Part]) -> list[int]:
         """As for a directory, but all at once."""
         with self._client() as client:
-
-            def fill(name: str, offset: int, out: memoryview) -> int:
-                wanted = f"bytes={offset}-{offset + out.nbytes - 1}"
-                try:
-                    got = client.get_object(Bucket=self.name, Key=self.prefix + name, Range=wanted)
-                except client.exceptions.ClientError as error:
-                    if error.response["Error"]["Code"] in ("NoSuchKey", "InvalidRange"):
-                        return -1
-                    raise
-                content = got["Body"].read()
-                out.cast("B")[: len(content)] = content
-                return int(got["ContentRange"].rpartition("/")[2])
-
-            return list(_pool().map(lambda part: fill(*part), parts))
+            return list(_pool().map(lambda part: self._fill(client, *part), parts))
 
     def write(self, name: str, content: bytes) -> None:
         """One request."""
@@ -86,6 +73,27 @@ class Bucket:
             lister = client.get_paginator("list_objects_v2")
             return sum(p["KeyCount"] for p in lister.paginate(Bucket=self.name, Prefix=self.prefix))
 
+    def _fill(
+        self, client: Any, name: str, offset: int, out: memoryview, tries: int = TRIES
+    ) -> int:
+        from botocore.exceptions import BotoCoreError
+
+        wanted = f"bytes={offset}-{offset + out.nbytes - 1}"
+        try:
+            got = client.get_object(Bucket=self.name, Key=self.prefix + name, Range=wanted)
+        except client.exceptions.ClientError as error:
+            if error.response["Error"]["Code"] in ("NoSuchKey", "InvalidRange"):
+                return -1
+            raise
+        try:
+            content = got["Body"].read()
+        except BotoCoreError:  # boto3 retries a request, but not an answer that breaks off.
+            if tries == 1:
+                raise
+            return self._fill(client, name, offset, out, tries - 1)
+        out.cast("B")[: len(content)] = content
+        return int(got["ContentRange"].rpartition("/")[2])
+
     @contextmanager
     def _client(self) -> Iterator[Any]:
         from botocore.exceptions import BotoCoreError, ClientError
@@ -96,7 +104,7 @@ class Bucket:
             cause = error.response["Error"]["Code"] if isinstance(error, ClientError) else None
             raise SetupError(
                 f"Cannot use s3://{self.name} ({cause or type(error).__name__}). Check that it "
-                "exists, and that these credentials may list, read and write it."
+                "can be reached, and that these credentials may list, read and write it."
             ) from None
 
 
@@ -119,7 +127,7 @@ def _connect() -> Any:
     import boto3
     from botocore.config import Config
 
-    retries = {"mode": "standard", "max_attempts": 5}
+    retries = {"mode": "standard", "max_attempts": TRIES}
     return boto3.Session().client(
         "s3", config=Config(max_pool_connections=CONNECTIONS, retries=retries)
     )

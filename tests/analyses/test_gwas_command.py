@@ -7,6 +7,7 @@ import pytest
 from oculomics.analyses import engines
 from oculomics.analyses.gwas import gwas
 from oculomics.errors import BadInputError
+from oculomics.genetics.genotypes import write_pgen
 from oculomics.genetics.opening import open_chromosomes
 from oculomics.genetics.options import Gwas
 from oculomics.genetics.traits import Traits
@@ -154,3 +155,32 @@ def test_a_table_that_cannot_be_tested_is_refused_and_nothing_is_written(
     with pytest.raises(BadInputError, match=message):
         gwas(**inputs, out=tmp_path / "out")
     assert not list((tmp_path / "out").iterdir())
+
+
+def test_a_folder_never_mixes_analyses_or_loses_an_input(inputs, tmp_path):
+    out, parts = tmp_path / "out", []
+    for view in open_chromosomes(inputs["genotypes"], tmp_path):
+        write_pgen([view], part := tmp_path / f"part{view.chromosome}")
+        gwas(**inputs | {"genotypes": [part]}, out=out)
+        parts.append(part)
+    assert len(pd.read_parquet(out)) == 400
+    with pytest.raises(BadInputError, match=r"chr2\.parquet is from other traits"):
+        gwas(parts[:1], inputs["phenotypes"], out)
+    pd.read_table(inputs["phenotypes"]).to_csv(table := tmp_path / "ill.tsv.gz", index=False)
+    with pytest.raises(BadInputError, match="one of the inputs"):
+        gwas(parts, table, tmp_path, file_format="gwas-ssf")
+
+
+def test_a_trait_that_a_covariate_explains_is_named(inputs, tmp_path):
+    copy = pd.read_table(inputs["covariates"])[["a"]].rename(columns={"a": "twin"})
+    with pytest.raises(BadInputError, match="No variant could be tested for twin"):
+        gwas(**inputs | {"phenotypes": write_people(tmp_path / "t", copy)}, out=tmp_path / "out")
+
+
+def test_the_run_that_compiles_the_kernels_gives_the_same_bytes_as_later_ones(inputs, project):
+    flags = "--genotypes", *inputs["genotypes"], "--phenotypes", inputs["phenotypes"]
+    for out in "first", "later":
+        cache = {"NUMBA_CACHE_DIR": str(project.folder / "kernels")}
+        project.call("gwas", *flags, "--firth-below-p", 1, "--out", out, env=cache)
+    first, later = (pd.read_parquet(project.folder / out) for out in ("first", "later"))
+    pd.testing.assert_frame_equal(first, later, check_exact=True)

@@ -97,6 +97,7 @@ def test_components_are_taken_out(small, tmp_path):
         ("#genome_build=hg38\n", 1, "is on GRCh38, and the genotypes are on hg19"),
         ("#variants_number=30\n", 1, "10 declared but not in the file"),
         ("#weight_type=OR\n", 1.1, "weights as ratios"),
+        ("#weight_type=Odds Ratio\n", 1.1, "weights as ratios"),
         ("", [1] * 19 + [None], "1 rows with a blank weight"),
         ("", [1] * 19 + ["big"], "not numbers, such as 'big'"),
     ],
@@ -135,3 +136,19 @@ def test_a_catalog_file_is_refused_when_sparse_and_equals_plink2_when_covered(re
     ours = score([tmp_path / "converted0"], [tmp_path / "covered.txt"], tmp_path / "s.tsv")
     assert len(table) > 900
     assert (ours["covered"] - theirs).abs().max() < 1e-4 * theirs.std()
+
+
+def test_a_variant_without_calls_adds_nothing_and_counts_as_unmatched(tmp_path):
+    calls, variants = np.tile([[0.0], [1]], (10, 1)), variant_table(20, alleles=["AG", "dD"])
+    turned = variants.assign(
+        effect_allele=variants["other_allele"], other_allele=variants["effect_allele"]
+    )
+    inputs = [tmp_path / "g"], [write_weights(tmp_path / "w", turned, effect_weight=1)]
+    calls[:4] = np.nan
+    write_genotypes(tmp_path / "g", calls, variants=variants)
+    assert score(*inputs, tmp_path / "s.parquet")["w"].tolist() == [8 * 2 + 8 * 1]
+    assert pd.read_parquet(tmp_path / "s.parquet")["w"].tolist() == [24]
+    calls[:6] = np.nan
+    write_genotypes(tmp_path / "g", calls, variants=variants)
+    with pytest.raises(BadInputError, match="6 with no calls"):
+        score(*inputs, tmp_path / "s.tsv")

@@ -86,7 +86,7 @@ def test_unusable_scans_and_a_new_camera_are_reported(project, tmp_path):
         with project.editing("study.yaml") as study:
             study["imaging"]["training"]["epochs"] = 1
         output = project.run().stdout
-    assert "1 of 120 scans could not be used (1 unreadable)" in output
+    assert "1 of 120 fundus scans could not be used (1 unreadable)" in output
     assert "89 from JPEG, 40 x 40 px, 8-bit; 30 from JPEG, 48 x 48 px, 8-bit" in output
     assert "New since the previous release: scans from JPEG, 48 x 48 px" in output
 

@@ -1,8 +1,10 @@
 import hashlib
+import io
 
 import boto3
 import numpy as np
 import pytest
+from botocore.response import StreamingBody
 from moto import mock_aws
 from PIL import Image
 
@@ -77,6 +79,17 @@ def test_a_scan_that_is_cut_short_is_never_read(tmp_path, requests, is_remote):
     assert list(scans.cache.summaries(["0000", "0001", "absent"])) == ["0000"]
     with pytest.raises(RunError, match="missing or cut short"):
         scans.read(np.arange(2), np.zeros(2, int), 1)
+
+
+def test_an_answer_that_breaks_off_is_asked_for_again(requests):
+    def cut_short(parsed, **_):
+        if len(requests) < 3:
+            parsed["Body"] = StreamingBody(io.BytesIO(b"x"), 1024)
+
+    scans = cached("s3://scans", noise(1, 1))
+    storage._connect().meta.events.register("after-call.s3.GetObject", cut_short)
+    np.testing.assert_array_equal(scans.read(np.arange(1), np.arange(1), 1)[0], noise(1, 1)[0])
+    assert len(requests) == 3
 
 
 def test_a_missing_bucket_is_named(requests):

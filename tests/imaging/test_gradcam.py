@@ -55,3 +55,10 @@ def test_every_architectures_map_is_laid_out_as_the_image_is(network):
     assert cells.shape[2] == cells.shape[3] >= 4
     assert change.flatten().argmax() == 1
     assert gradient.any()
+
+
+@pytest.mark.parametrize("name", ["selecsls42", "coat_lite_tiny"])
+def test_an_unusual_architecture_gets_a_map_or_none(name):
+    network, images = build_network(Network(name), Recipe(64)).eval(), torch.randn(1, 1, 64, 64)
+    stage = find_stage(network.backbone, images)
+    assert stage is None or grad_cam(network, stage, images, torch.zeros(1)).shape == (1, 64, 64)

@@ -15,7 +15,7 @@ def drawn(seed, n=3000, change=lambda people: people, fields=("field 1", "field 
             "sex": rng.choice(["female", "male"], n),
         }
     ).pipe(change)
-    nothing = pd.DataFrame({"quality": []})
+    nothing = pd.DataFrame({"modality": [], "quality": []})
     tables = {"participants": people, "cases": people, "measures": nothing, "scans": nothing}
     return profile(tables, "disease", fields)
 

@@ -28,9 +28,9 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-@pytest.mark.parametrize("delimiter", " \t,")
+@pytest.mark.parametrize("delimiter", [" ", "\t", ",", "   "])
 def test_every_programs_statistics_mean_the_same(tmp_path, layout, delimiter):
-    path = tmp_path / "stats.gz"
+    path = tmp_path / "stats.bgz"
     path.write_bytes(gzip.compress(f"{LAYOUTS[layout]}\n".replace(" ", delimiter).encode()))
     (row,) = read_sumstats(path).itertuples()
     assert (row.chromosome, row.position) == (2, 500)
@@ -47,6 +47,7 @@ def test_every_programs_statistics_mean_the_same(tmp_path, layout, delimiter):
         ("MarkerName Allele1 Allele2 Weight Zscore Direction\nrs1 a g 9 2 +", "which allele"),
         ("CHR BP A1 A2 OR SE\n1 5 A G -0.2 1", "negative ratios"),
         ("CHR BP A1 A2 BETA P\n1 5 A G 0.2 7.3", "p-values outside"),
+        ("CHR BP A1 A2 BETA P\n1 5 A G 0.2 0", "strongest results would be lost"),
         ("CHR BP A1 A2 BETA SE\n1 5.5 A G 0.2 1", "not positions"),
         ("A1 A2 BETA SE\nA G 0.2 1", "chromosomes and positions, or ids"),
     ],
@@ -100,6 +101,7 @@ def test_every_spelling_of_a_binary_trait_gives_zeros_and_ones(tmp_path, cells):
     [
         ("0 1 2 2", "could be a count"),
         ("170.5 -9 180 165", "-9, which may mean unknown"),
+        ("-9 " * 9 + "-8.5 -12.1 3.3", "-9, which may mean unknown"),
         ("1.5 2.5 tall 3", "not a number in 1 row"),
     ],
 )
@@ -116,3 +118,8 @@ def test_counts_and_categories_can_be_declared(tmp_path):
     np.testing.assert_array_equal(indicators[[0, 1, 2, 4]], [[0, 0], [1, 0], [0, 1], [np.nan] * 2])
     with pytest.raises(BadInputError, match="no column centre"):
         read_covariates(path, ["centre"])
+
+
+def test_an_aligned_table_is_read_and_pat_alone_is_a_trait(tmp_path):
+    (tmp_path / "t").write_text(" FID  IID   PAT \n  a    b    1.5 \n  c    d   22.5 \n")
+    assert read_traits(tmp_path / "t")["PAT"].to_dict() == {"b": 1.5, "d": 22.5}

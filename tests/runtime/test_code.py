@@ -32,7 +32,7 @@ def test_the_gwas_and_the_network_do_not_share_each_others_code():
     genetics, libraries = reachable("oculomics.studies.risk.steps.genetics")
     imaging, _ = reachable("oculomics.studies.risk.steps.imaging")
     assert PACKAGE / "genetics/ldpred.py" in genetics - imaging
-    assert PACKAGE / "imaging/training.py" in imaging - genetics
+    assert PACKAGE / "training/trainer.py" in imaging - genetics
     assert "torch" not in libraries
 
 

@@ -10,7 +10,7 @@ from oculomics.simulation.pictures import write_pictures
 from tests.projects import SMALL
 
 TABLE = "ukb_participant.csv"
-DIAGNOSES = r"^p(412\d\d|6148|2000[2348]|532[67])(_|$)"
+DIAGNOSES = r"^p(412\d\d|6148|2000[2348]|20010|532[67])(_|$)"
 
 
 def test_test_peoples_labels_idps_and_images_change_no_fitted_model(

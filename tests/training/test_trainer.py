@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import pytest
+import timm
 import torch
 from torch import nn
 
@@ -157,6 +158,14 @@ def test_training_neither_slows_nor_stops_before_it_has_seen_everything(rows):
     model.register_forward_hook(lambda *call: 0 * call[2] + 1)
     curve = train(model, replace(rows, epochs_per_pass=6), never_improving, seed=0, device=CPU)
     assert [epoch["learning_rate"] for epoch in curve] == pytest.approx([1e-6] * 7 + [1e-7])
+
+
+def test_sharing_batch_statistics_leaves_a_network_as_it_was():
+    network, images = timm.create_model("densenet121").eval(), torch.randn(2, 3, 32, 32)
+    before = network(images)
+    shared = devices.with_shared_statistics(network).eval()
+    assert any(isinstance(layer, nn.SyncBatchNorm) for layer in shared.modules())
+    torch.testing.assert_close(shared(images), before)
 
 
 def test_running_out_of_memory_ends_with_advice(rows):

@@ -1,6 +1,7 @@
 """`oculomics gwas`: from genotypes and a table of traits to summary statistics."""
 
 import logging
+import zlib
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
@@ -19,7 +20,6 @@ from oculomics.genetics.traits import Traits
 from oculomics.release.traits import read_covariates, read_traits
 
 MIN_CASES = 10
-WRITERS = {"parquet": outputs.write_parquet, "gwas-ssf": outputs.write_gwas_ssf}
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +54,12 @@ def gwas(
         array = open_chromosomes(array_genotypes, scratch) if array_genotypes else tested
         people = shared_people([*tested, *array], tables)
         traits = _traits(_rows(values, people), _rows(adjusting, people), quantitative)
+        names, analysis = list(values.columns), _fingerprint(traits, values.columns, options)
+        files = [f"chr{each.chromosome}.parquet" for each in tested]
+        files = files if file_format == "parquet" else outputs.file_names(names, ".tsv.gz")
+        targets = [out / file for file in files]
+        outputs.check_targets(targets, [*genotypes, *array_genotypes], [phenotypes, covariates])
+        outputs.check_leftovers(targets, out, analysis)
         first_step = scratch / "first-step" if options.model == "two-step" else None
         if first_step:
             first_step.mkdir()
@@ -61,8 +67,21 @@ def gwas(
             engines.fit_first_step(array, traits, options, first_step)
         tested = [each.of_people(people) for each in tested]
         found = engines.associate(tested, traits, options, first_step, scratch)
-        total = sum(each.n_variants for each in tested)
-        WRITERS[file_format](_followed(found, total), list(values.columns), results)
+        found = _followed(found, sum(each.n_variants for each in tested), names)
+        if file_format == "parquet":
+            outputs.write_parquet(found, names, results, analysis)
+        else:
+            outputs.write_gwas_ssf(found, names, results)
+
+
+def _fingerprint(traits: Traits, names: pd.Index, options: Gwas) -> str:
+    """Enough to tell one analysis from another by accident, and quick for hundreds of traits."""
+    parts = (
+        repr([*names, options]).encode(),
+        traits.values.tobytes("A"),
+        traits.covariates.tobytes(),
+    )
+    return "".join(f"{zlib.crc32(part):08x}" for part in parts)
 
 
 def _rows(table: pd.DataFrame, people: pd.Series) -> pd.DataFrame:
@@ -90,13 +109,20 @@ def _traits(values: pd.DataFrame, covariates: pd.DataFrame, quantitative: bool) 
     return Traits(y, is_binary, covariates.to_numpy(float))
 
 
-def _followed(results: Iterable[Associations], total: int) -> Iterator[Associations]:
-    done = skipped = 0
+def _followed(
+    results: Iterable[Associations], total: int, traits: list[str]
+) -> Iterator[Associations]:
+    done, skipped = 0, np.zeros(len(traits), int)
     for block in results:
         yield block
         before, done = done, done + len(block.variants)
-        skipped += np.isnan(block.beta).sum()
+        skipped += np.isnan(block.beta).sum(axis=0)
         if 10 * done // total > 10 * before // total:
             log.info("Tested %s of %s variants", f"{done:,}", f"{total:,}")
-    if skipped:
-        log.info("%s tests were skipped, for too few minor alleles or no variation", f"{skipped:,}")
+    if lost := ", ".join(np.array(traits)[skipped == total]):
+        message = f"No variant could be tested for {lost}. Do the covariates explain all of it?"
+        if (skipped == total).all():
+            raise BadInputError(message)
+        log.warning("%s", message)
+    if count := skipped[skipped < total].sum():
+        log.info("%s tests were skipped, for too few minor alleles or no variation", f"{count:,}")

@@ -10,7 +10,8 @@ import pandas as pd
 from oculomics.analyses import outputs
 from oculomics.analyses.people import shared_people
 from oculomics.analyses.references import MIN_PEOPLE, open_reference, restricted
-from oculomics.analyses.statistics import align, read_statistics
+from oculomics.analyses.score import check_builds
+from oculomics.analyses.statistics import align, files_in, read_statistics
 from oculomics.errors import BadInputError
 from oculomics.genetics.banded import BandedLd
 from oculomics.genetics.genotypes import Genotypes
@@ -52,10 +53,13 @@ def ldpred(
         known = _tuning_traits(tuning, statistics.traits)
     elif tuning or covariates:
         raise BadInputError("Only a grid of several values of p is tuned. Add --model grid.")
-    if is_single := len(statistics.traits) == 1:
-        outputs.check_target(out, reference, [*sumstats, variant_list, tuning, covariates])
+    check_builds([], build)
+    is_single = len(statistics.traits) == 1
+    folder = out.parent if is_single else out
     names = [out.name] if is_single else outputs.file_names(statistics.traits, ".txt")
-    with outputs.staged(out.parent if is_single else out) as (results, scratch):
+    inputs = [*files_in(sumstats), variant_list, tuning, covariates]
+    outputs.check_targets([folder / name for name in names], reference, inputs)
+    with outputs.staged(folder) as (results, scratch):
         views = restricted(open_reference(reference, scratch), variant_list)
         aligned, _ = align(statistics, views, drop_ambiguous=drop_ambiguous)
         views, chromosomes = _with_ld(views, aligned, window, scratch)
@@ -69,6 +73,8 @@ def ldpred(
         for test, (trait, name) in enumerate(zip(statistics.traits, names, strict=True)):
             method = f"LDpred2 {options.model}, p = {fitted[0].p[test, best[test]]:.3g}"
             log.info("%s: h2 = %.3g (SE %.2g); %s", trait, prior.h2[test], prior.se[test], method)
+            if prior.h2[test] > 1 + 2 * prior.se[test]:
+                log.warning("%s: an h2 above 1 suggests that the sample size is too low", trait)
             about = {"pgs_name": trait, "genome_build": build or "NR", "method": method}
             outputs.write_scoring_file(variants, weights[test, best[test]], about, results / name)
 
@@ -78,7 +84,7 @@ def require_convergence(diverged: np.ndarray, traits: list[str]) -> None:
     if lost := [trait for trait, own in zip(traits, diverged, strict=True) if own.all()]:
         raise BadInputError(
             f"LDpred diverged for {', '.join(lost)}, since the statistics and the LD disagree. Use "
-            "the auto model, with a larger reference of the GWAS's ancestry."
+            "a larger reference of the GWAS's ancestry. The auto model is the most tolerant."
         )
 
 

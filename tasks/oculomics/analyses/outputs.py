@@ -1,8 +1,8 @@
 """The files that the analyses write. None appears under its own name until it is whole."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from itertools import chain, groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +20,7 @@ from oculomics.genetics import threads
 from oculomics.genetics.gwas import Associations
 from oculomics.genetics.plink2 import Source
 
+ANALYSIS = b"oculomics.analysis"
 VARIANT_COLUMNS = ["chromosome", "position", "rsid", "effect_allele", "other_allele"]
 PARQUET_FIELDS = {
     "beta": "beta",
@@ -46,11 +47,29 @@ def staged(folder: Path) -> Iterator[tuple[Path, Path]]:
             path.replace(folder / path.name)
 
 
-def check_target(out: Path, genotypes: Iterable[Path], others: Iterable[Path | None]) -> None:
+def check_targets(
+    targets: Iterable[Path], genotypes: Iterable[Path], others: Iterable[Path | None]
+) -> None:
     """Refuse to write a file over a folder, or over one of the inputs."""
     inputs = [*(file for path in genotypes for file in Source.at(path).files()), *others]
-    if out.is_dir() or any(path and path.resolve() == out.resolve() for path in inputs):
-        raise BadInputError(f"{out} is a folder, or is one of the inputs. Name another file.")
+    read = {path.resolve() for path in inputs if path}
+    for out in targets:
+        if out.is_dir() or out.resolve() in read:
+            raise BadInputError(f"{out} is a folder, or is one of the inputs. Write elsewhere.")
+
+
+def check_leftovers(targets: Collection[Path], folder: Path, analysis: str) -> None:
+    """Results that are not replaced must be other chromosomes of the same analysis."""
+    for path in sorted({*folder.glob("chr*.parquet")} - {*targets}):
+        with suppress(pa.ArrowException):
+            if (pyarrow.parquet.read_schema(path).metadata or {}).get(
+                ANALYSIS
+            ) == analysis.encode():
+                continue
+        raise BadInputError(
+            f"{path} is from other traits, covariates or options, and would be read as part of "
+            "these results. Remove it, or write elsewhere."
+        )
 
 
 def file_names(traits: Sequence[str], suffix: str) -> list[str]:
@@ -61,14 +80,20 @@ def file_names(traits: Sequence[str], suffix: str) -> list[str]:
     return names
 
 
-def write_parquet(results: Iterable[Associations], traits: Sequence[str], folder: Path) -> None:
+def write_parquet(
+    results: Iterable[Associations], traits: Sequence[str], folder: Path, analysis: str
+) -> None:
     """`chrN.parquet`: the variants' columns once, then `TRAIT:FIELD` as float32."""
     names = [f"{trait}:{field}" for field in PARQUET_FIELDS.values() for trait in traits]
 
     def as_table(block: Associations) -> pa.Table:
         variants = [pa.array(block.variants[name]) for name in VARIANT_COLUMNS]
         rows = (row for field in PARQUET_FIELDS for row in getattr(block, field).T.copy())
-        return pa.table([*variants, *map(pa.array, rows)], [*VARIANT_COLUMNS, *names])
+        return pa.table(
+            [*variants, *map(pa.array, rows)],
+            [*VARIANT_COLUMNS, *names],
+            metadata={ANALYSIS: analysis},
+        )
 
     for chromosome, tables in groupby(map(as_table, results), lambda t: t["chromosome"][0].as_py()):
         first, path = next(tables), folder / f"chr{chromosome}.parquet"

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet
 
 from oculomics.analyses import outputs
 from oculomics.analyses.people import shared_people
@@ -16,7 +17,7 @@ from oculomics.genetics import matching, threads
 from oculomics.genetics.adjustment import adjust_for_ancestry
 from oculomics.genetics.genotypes import Genotypes
 from oculomics.genetics.opening import open_chromosomes
-from oculomics.genetics.score import mean_dosages, score_heterozygosity
+from oculomics.genetics.score import mean_dosages, never_called, score_heterozygosity
 from oculomics.genetics.score import score as score_dosages
 from oculomics.release.scoring_files import Scoring, read_scoring_file
 from oculomics.release.traits import read_covariates
@@ -38,7 +39,7 @@ def score(
 
     With a table of principal components, the sums become z-scores that are adjusted for ancestry.
     """
-    outputs.check_target(out, genotypes, [*weights, components])
+    outputs.check_targets([out], genotypes, [*weights, components])
     scorings = [each for own in threads.in_order(read_scoring_file, weights) for each in own]
     check_builds(scorings, build)
     ancestry = {components.name: read_covariates(components).dropna()} if components else {}
@@ -54,7 +55,8 @@ def score(
             seen[name] += 1
             names.append(name if seen[name] == 1 else f"{name}_{seen[name]}")
         columns = [pa.array(people), *map(pa.array, sums.T.copy())]
-        outputs.append_tsv(pa.table(columns, ["participant_id", *names]), results / out.name)
+        write = pyarrow.parquet.write_table if out.suffix == ".parquet" else outputs.append_tsv
+        write(pa.table(columns, ["participant_id", *names]), results / out.name)
     return pd.concat(
         [pd.Series(people.array, name="participant_id"), pd.DataFrame(sums, columns=names)], axis=1
     )
@@ -92,20 +94,28 @@ def apply_scores(
         return matches
 
     found = list(threads.in_order(find, scorings))
-    accounts = [f"{s.source}: {m}." for s, m in zip(scorings, found, strict=True)]
-    for account in accounts:
-        log.info("%s", account)
     used = np.flatnonzero(np.bincount(np.concatenate([matches.ours for matches in found])))
     weights, dominance, constant = _per_alt_allele(scorings, found, used)
-    sums, start = np.tile(constant, (views[0].n_people, 1)), 0
+    sums, start, uncalled = np.tile(constant, (views[0].n_people, 1)), 0, []
     for view in views:
         own = slice(*np.searchsorted(used, [start, start + view.n_variants]))
         start, view = start + view.n_variants, view[used[own] - start]
         if view.n_variants:
-            mean = None if typical is None else mean_dosages(view.of_people(typical))
-            sums += score_dosages(view, weights[own], mean)
+            known = view if typical is None else view.of_people(typical)
+            sums += score_dosages(view, weights[own], mean := mean_dosages(known))
+            uncalled += list(used[own][mean == 0][never_called(known[mean == 0])])
         if len(bent := np.flatnonzero(dominance[own].any(axis=1))):
             sums += score_heterozygosity(view[bent], dominance[own][bent], typical)
+    if (
+        uncalled
+    ):  # With no mean to stand in for them, they were taken as REF. They must add nothing.
+        found = [matches.without(np.array(uncalled), "with no calls") for matches in found]
+        sums += _per_alt_allele(scorings, found, used)[2] - constant
+    for scoring, matches in zip(scorings, found, strict=True):
+        matches.require(scoring.declared, scoring.source, scoring.build)
+    accounts = [f"{s.source}: {m}." for s, m in zip(scorings, found, strict=True)]
+    for account in accounts:
+        log.info("%s", account)
     return sums, accounts
 
 

@@ -33,6 +33,8 @@ class Statistics:
     variants: pd.DataFrame
     values: np.ndarray
     """`FIELDS x variants x traits`."""
+    unusable: int
+    """Rows that were left out, for lack of an effect or an error."""
 
     def alone(self) -> Self:
         """Itself, if it holds one GWAS."""
@@ -41,12 +43,16 @@ class Statistics:
         return self
 
 
+def files_in(paths: Sequence[Path]) -> list[Path]:
+    """A folder stands for the Parquet files that `gwas` wrote there."""
+    return [f for p in paths for f in (sorted(p.glob("chr*.parquet")) if p.is_dir() else [p])]
+
+
 def read_statistics(
     paths: Sequence[Path], traits: Collection[str] = (), n: float | None = None
 ) -> Statistics:
     """Parts of one GWAS, or what `gwas` wrote as Parquet. `n` overrides the sample sizes."""
-    files = [f for p in paths for f in (sorted(p.glob("chr*.parquet")) if p.is_dir() else [p])]
-    if not files:
+    if not (files := files_in(paths)):
         raise BadInputError(f"{paths[0]} holds no chrN.parquet. Name a file of statistics.")
     names = [_traits_in(file) for file in files]
     if any(own != names[0] for own in names):
@@ -69,7 +75,8 @@ def read_statistics(
             f"{paths[0].name} lacks sample sizes. Give the GWAS's with --n, or as `n` in a study."
         )
     kept = has_effect.any(axis=1)
-    return Statistics(paths[0].name, chosen, table.loc[kept, VARIANT_COLUMNS], values[:, kept])
+    variants = table.loc[kept, VARIANT_COLUMNS]
+    return Statistics(paths[0].name, chosen, variants, values[:, kept], (~kept).sum())
 
 
 def _traits_in(path: Path) -> list[str]:
@@ -108,6 +115,8 @@ def align(
     out = np.full((3, len(variants), beta.shape[1]), np.nan, np.float32)
     out[:, matches.ours] = np.where(is_sound, [found.beta, se, n], np.nan)
     account = f"{statistics.source}: {matches}. Results that failed QC: {dropped or 'none'}."
+    if statistics.unusable:
+        account += f" {statistics.unusable:,} more rows have no usable effect or error."
     log.info("%s", account)
     ends = np.cumsum([view.n_variants for view in reference])[:-1]
     return [Sumstats(*part) for part in np.split(out, ends, axis=1)], account

@@ -48,7 +48,7 @@ def _growth(x: np.float32) -> np.float32:
     return d
 
 
-@kernel(fastmath=FAST, error_model="numpy")
+@kernel(fastmath=FAST, error_model="numpy", forceinline=True)
 def _moments(g: np.ndarray, y: np.ndarray, null: np.ndarray, beta: float) -> tuple[float, float]:
     """The penalised score, and the information."""
     score = information = skew = F(0)
@@ -62,7 +62,7 @@ def _moments(g: np.ndarray, y: np.ndarray, null: np.ndarray, beta: float) -> tup
     return float(score + skew / information), float(information)
 
 
-@kernel(fastmath=FAST, error_model="numpy")
+@kernel(fastmath=FAST, error_model="numpy", forceinline=True)
 def _likelihood_ratio(g: np.ndarray, y: np.ndarray, null: np.ndarray, beta: float) -> float:
     """Against beta = 0. Terms are multiplied in 32s, which saves most of the logarithms."""
     products = np.ones(-(-len(g) // 32))

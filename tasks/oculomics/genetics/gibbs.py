@@ -98,7 +98,7 @@ def _sweep(
                 _subtract(unexplained[c, first[b] :], rows, changed[:count], changes)
 
 
-@kernel(fastmath={"contract"})
+@kernel(fastmath={"contract"}, forceinline=True)
 def _subtract(band: np.ndarray, rows: np.ndarray, which: np.ndarray, by: np.ndarray) -> None:
     """Four rows at a time, to save writes. Taking them far apart makes four long runs of reads."""
     gap = len(which) // 4

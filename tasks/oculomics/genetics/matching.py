@@ -1,6 +1,7 @@
 """Finding an outside file's variants among ours, by position and alleles."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,13 @@ class Matches:
 
     def __str__(self) -> str:
         return ", ".join(f"{count:,} {what}" for what, count in self.counts.items() if count)
+
+    def without(self, ours: np.ndarray, cause: str) -> Self:
+        """Less the pairs that have these of our rows."""
+        kept = ~np.isin(self.ours, ours)
+        counts = self.counts | {"matched": int(kept.sum()), cause: int((~kept).sum())}
+        pairs = self.theirs[kept], self.ours[kept], self.is_swapped[kept]
+        return type(self)(*pairs, counts, self.moved)
 
     def require(self, wanted: int, name: str, build: str | None = None) -> None:
         """Refuse a file that would give a quiet, bad score."""
@@ -125,7 +133,9 @@ def _coded(columns: list[pd.Series], rows: list[np.ndarray]) -> tuple[list[np.nd
     coded = []
     for column, own in zip(columns, rows, strict=True):
         codes, distinct = column.factorize()
-        numbers = [known.setdefault(allele.upper(), len(known)) for allele in distinct]
+        # Only bases are the same in either case. Some files have alleles named D and d.
+        names = [name if name.strip("ACGTacgt") else name.upper() for name in distinct]
+        numbers = [known.setdefault(name, len(known)) for name in names]
         coded.append(np.array([*numbers, -1])[codes[own]])
     return coded, np.array([*(known.get(COMPLEMENT.get(name, ""), -1) for name in known), -1])
 

@@ -14,7 +14,7 @@ from oculomics.programs import PLINK2
 
 # From plink2's PglErr: failures of the machine rather than of the input.
 OUT_OF_MEMORY, WRITE_FAILED = 2, 5
-SUFFIXES = ".pgen", ".bed", ".bgen", ".vcf.gz", ".vcf"
+SUFFIXES = ".pgen", ".bed", ".bgen", ".vcf.gz", ".vcf.bgz", ".vcf"
 NOTHING_LEFT = "No variants remaining", "No variants loaded", "excluded by --chr", "All variants"
 
 

@@ -54,3 +54,10 @@ def mean_dosages(genotypes: Genotypes) -> np.ndarray:
         return np.concatenate([block.means() for _, block in genotypes[span].blocks()])
 
     return np.concatenate(list(threads.in_order(partial, genotypes.spans())))
+
+
+def never_called(genotypes: Genotypes) -> np.ndarray:
+    """For each variant, whether nobody has a call."""
+    spans = genotypes.spans(1 + DENSE_CELLS // genotypes.n_people)
+    parts = [(genotypes[span].read().dosages() < 0).all(axis=1) for span in spans]
+    return np.concatenate([np.zeros(0, bool), *parts])

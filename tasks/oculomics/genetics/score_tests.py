@@ -85,7 +85,7 @@ def _test(
                 out[DF, j, place] = df if exact else np.inf
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=True, forceinline=True)
 def _sum_rows(columns: np.ndarray, rows: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> None:
     sums[:], squares[:] = 0, 0
     for person in rows:
@@ -95,7 +95,7 @@ def _sum_rows(columns: np.ndarray, rows: np.ndarray, sums: np.ndarray, squares: 
             squares[k] += row[k] * row[k]
 
 
-@kernel(fastmath=True)
+@kernel(fastmath=True, forceinline=True)
 def _project(
     columns: np.ndarray,
     lost: np.ndarray,

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Self
 
 import numpy as np
@@ -47,7 +46,7 @@ class Scans:
 
     def starts(self, length: int) -> np.ndarray:
         """Where runs of this length begin, if together they are to cover every slice."""
-        return np.minimum(np.array(self.places[::length]), self.places.stop - length)
+        return np.array([min(first, self.places.stop - length) for first in self.places[::length]])
 
     def read(self, chosen: np.ndarray, starts: np.ndarray, length: int) -> tuple[torch.Tensor, ...]:
         """A run from each chosen scan: its images, whether to mirror each, and their positions.
@@ -64,15 +63,16 @@ class Scans:
             torch.from_numpy((slices + 0.5) / count).float(),
         )
 
-    def single_slices(self, scratch: Path | None = None) -> Iterator[Self]:
+    def single_slices(self, scratch: Path) -> Iterator[Self]:
         """The same scans, a slice at a time. From S3, several are fetched with each request."""
         is_remote = isinstance(self.cache, ScanCache) and isinstance(self.cache.storage, Bucket)
+        staged = scratch / "staged.npy"
         for first in range(0, len(self.places), STAGED_SLICES):
             run, cache = self.places[first : first + STAGED_SLICES], self.cache
-            with TemporaryDirectory(dir=scratch) as folder:
-                if is_remote:
-                    cache = StagedRun.copy(cache, list(self.digests), run, Path(folder, "run.npy"))
-                yield from (replace(self, cache=cache, only=range(at, at + 1)) for at in run)
+            if is_remote:
+                cache = StagedRun.copy(cache, list(self.digests), run, staged)
+            yield from (replace(self, cache=cache, only=range(at, at + 1)) for at in run)
+        staged.unlink(missing_ok=True)
 
 
 def as_images(pixels: torch.Tensor, mirrored: torch.Tensor) -> torch.Tensor:

@@ -52,6 +52,8 @@ def find_stage(backbone: Any, images: torch.Tensor) -> str | None:
     for stage in reversed(_stages(backbone)):
         with Watch(backbone, stage) as watch:
             features = backbone(images)
+        if watch.output.ndim not in (3, 4):
+            continue
         # Any mixture will do but their sum, which a final normalisation holds constant.
         _, gradient = watch.against(features @ torch.linspace(-1, 1, features.shape[1]))
         if gradient.shape[-1] >= MIN_SIDE and gradient.any():
@@ -79,12 +81,13 @@ class Watch:
     """Keeps a stage's output during a forward pass."""
 
     def __init__(self, backbone: Any, stage: str) -> None:
+        self.output = torch.empty(0)
         self.module = backbone.get_submodule(stage)
         self.is_channels_last = getattr(backbone, "output_fmt", "") == "NHWC"
 
     def __enter__(self) -> "Watch":
         def keep(_module: object, _inputs: object, output: Any) -> None:
-            self.output = output[0] if isinstance(output, tuple) else output
+            self.output = output[0] if isinstance(output, list | tuple) else output
 
         self.hook = self.module.register_forward_hook(keep)
         return self

@@ -32,7 +32,7 @@ class Scorer:
     def fit(self, examples: LabelledScans, start: Path | None, progress: Path) -> Curve:
         """Train from a backbone's weights, or random ones, with checkpoints in `progress`."""
         curves: Curve = []
-        for number, scans in enumerate(self._views(examples.scans, progress)):
+        for number, scans in enumerate(self._views(examples.scans, self.folder.parent)):
             if self.per_slice:
                 log.info("Network %d of %d", number + 1, self.recipe.shape[0])
             own = replace(examples, scans=scans, seed=examples.seed + number)

@@ -18,7 +18,8 @@ WEIGHT = "effect_weight"
 BY_DOSAGE = [f"dosage_{count}_weight" for count in range(3)]
 COMPLEX = ("is_haplotype", "is_diplotype", "is_interaction")
 WANTED = {"other_allele", "reference_allele", "is_dominant", "is_recessive", "effect_type"}
-WANTED |= {"accession", *BY_DOSAGE, *COMPLEX}
+RATIOS = re.compile(r"\b(or|hr|rr)\b|odds|hazard|ratio", re.IGNORECASE)
+WANTED |= {"accession", "hm_inferotherallele", *BY_DOSAGE, *COMPLEX}
 
 
 @dataclass(frozen=True)
@@ -51,14 +52,18 @@ def read_scoring_file(path: Path) -> list[Scoring]:
     columns = [name for name in file.columns if name.startswith(WEIGHT)]
     names = [header.as_written(name)[len(WEIGHT) + 1 :] or stem for name in columns] or [stem]
     weights, dominance, constant = _terms(file, columns)
-    if about.get("weight_type", "").upper() in ("OR", "HR") and np.median(weights) > 0.7:
+    if RATIOS.search(about.get("weight_type", "")) and np.median(weights) > 0.7:
         raise BadInputError(
             f"{path.name} gives its weights as ratios, which cannot be summed. Take their "
             "logarithms, or remove the weight_type line if that has been done."
         )
+    other = file.text("other_allele", "reference_allele")
+    if "hm_inferotherallele" in file.columns:  # It lists every candidate, between slashes.
+        inferred = file.text("hm_inferotherallele")
+        other = other.fillna(inferred.mask(inferred.str.contains("/")))
     variants = file.places().assign(
         effect_allele=file.text("effect_allele").mask(_is_true(file, *COMPLEX)),
-        other_allele=file.text("other_allele", "reference_allele"),
+        other_allele=other,
     )
     build = normal_build(about.get("hmpos_build" if "hm_pos" in file.columns else "genome_build"))
     if "accession" in file.columns and (accessions := file.text("accession")).nunique() > 1:

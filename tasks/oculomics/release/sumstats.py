@@ -74,6 +74,11 @@ def _statistics(file: VariantFile) -> dict[str, np.ndarray]:
         log10_p = np.where(np.isnan(log10_p), -np.log10(p), log10_p)
         if np.isnan(se).any():
             se = np.where(np.isnan(se), _implied_error(file, beta, log10_p, is_ratio), se)
+    if strongest := (np.isfinite(beta) & (beta != 0) & ~(se > 0) & np.isinf(log10_p)).sum():
+        raise BadInputError(
+            f"{file.name} has {strongest:,} rows with a p-value of 0 and no standard error, so its "
+            "strongest results would be lost. Add standard_error or neg_log_10_p_value."
+        )
     is_usable = np.isfinite(beta) & np.isfinite(se) & (se > 0)
     beta, se = (np.where(is_usable, values, np.nan) for values in (beta, se))
     return {

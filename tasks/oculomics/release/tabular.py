@@ -7,7 +7,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,6 +23,7 @@ from oculomics.release.values import Text, plain_ids
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
 SUFFIXES = (*TEXT_SUFFIXES, *(f"{suffix}.gz" for suffix in TEXT_SUFFIXES), ".parquet", ".xlsx")
+GZIPPED = ".gz", ".bgz"
 PREAMBLE_LINES = 40
 BLOCK_BYTES = 2**24
 """Also the longest that a line may be."""
@@ -134,8 +135,14 @@ def _read_text(header: Header, names: list[str]) -> dict[str, Text]:
     def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
         return "error" if row.text.strip(f'" \t{header.delimiter}') else "skip"
 
-    compression = "gzip" if header.path.suffix.lower() == ".gz" else None
+    compression = "gzip" if header.path.suffix.lower() in GZIPPED else None
     with pa.input_stream(header.path, compression) as stream:
+        if header.delimiter == " " and _is_aligned(header):
+            lines = (b" ".join(line.split()) for line in stream.read().splitlines())
+            stream = pa.BufferReader(b"\n".join([*lines, b""]))
+            header = replace(
+                header, names=header.names[: len(header.names) - (not header.written[-1])]
+            )
         table = pyarrow.csv.read_csv(
             stream,
             pyarrow.csv.ReadOptions(
@@ -156,6 +163,16 @@ def _read_text(header: Header, names: list[str]) -> dict[str, Text]:
         )
     _check_quotes(header, len(table))
     return dict(zip(names, table.columns, strict=True))
+
+
+def _is_aligned(header: Header) -> bool:
+    """Whether runs of white space part the columns, as in plink 1.9's tables."""
+    with _opener(header.path)(header.path, "rb") as file:
+        lines = itertools.islice(file, max(header.lines - 1, 0), header.lines + PREAMBLE_LINES)
+        rows = [line.rstrip(b"\r\n") for line in lines if line.strip()]
+    # In a table with blank cells, the rows would come out of different lengths.
+    is_padded = any(row.split() != row.split(b" ") for row in rows)
+    return is_padded and len({len(row.split()) for row in rows}) == 1
 
 
 def _check_quotes(header: Header, rows: int) -> None:
@@ -179,7 +196,7 @@ def _check_quotes(header: Header, rows: int) -> None:
 
 
 def _opener(path: Path) -> Callable[..., IO[Any]]:
-    return gzip.open if path.suffix.lower() == ".gz" else open
+    return gzip.open if path.suffix.lower() in GZIPPED else open
 
 
 def _read_parquet(header: Header, names: list[str]) -> dict[str, Text]:

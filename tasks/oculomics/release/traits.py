@@ -14,7 +14,8 @@ from oculomics.release.sheet import OUTCOME_REMEDY, TRUTHS, Sheet
 from oculomics.release.tabular import require_header
 
 ID = re.compile("participant_id|#?iid")
-PEDIGREE = re.compile("#?(fid|iid|sid)|pat|mat|participant_id")
+PEDIGREE = re.compile("#?(fid|iid|sid)|participant_id")
+PARENTS = {"pat", "mat"}
 MAX_LEVELS = 500
 PLINK_MISSING = -9
 
@@ -68,16 +69,18 @@ def read_covariates(path: Path, categorical: Collection[str] = ()) -> pd.DataFra
 
 def _without_codes(sheet: Sheet, column: str, values: pd.Series) -> pd.Series:
     """Plink reads -9 as unknown, and REGENIE as a number. It is refused if it stands apart."""
-    if values.min() == PLINK_MISSING and not values.between(-9, -7, inclusive="right").any():
-        rows = np.flatnonzero(values == PLINK_MISSING)
-        sheet.complain(column, rows, "-9, which may mean unknown,", "Write NA for unknown.")
+    if len(rows := np.flatnonzero(values == PLINK_MISSING)):
+        near = values[values.between(-11, -7) & (values != PLINK_MISSING)].value_counts()
+        if len(rows) > 5 + 3 * near.max() if len(near) else values.min() == PLINK_MISSING:
+            sheet.complain(column, rows, "-9, which may mean unknown,", "Write NA for unknown.")
     return values
 
 
 def _read(path: Path, read: Reader) -> pd.DataFrame:
     problems: list[Problem] = []
     header = require_header(path, ID.fullmatch, "participant_id or IID")
-    sheet = Sheet(header, lambda name: not PEDIGREE.fullmatch(name), problems)
+    parents = PARENTS if PARENTS.issubset(header.names) else ()
+    sheet = Sheet(header, lambda name: not (PEDIGREE.fullmatch(name) or name in parents), problems)
     if not (sheet.columns and len(sheet.ids)):
         raise BadInputError(f"{path.name} has no values beside its ids.")
     columns = {header.as_written(column): read(sheet, column) for column in sheet.columns}

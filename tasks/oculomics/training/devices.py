@@ -1,11 +1,14 @@
 """Choosing a device, and getting a network and its batches onto it."""
 
 import shutil
+import sysconfig
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
+import timm.layers
 import torch
 from torch import nn
 
@@ -31,6 +34,12 @@ def place(model: nn.Module, device: torch.device) -> None:
     torch.backends.cudnn.benchmark = True
 
 
+def with_shared_statistics(model: nn.Module) -> nn.Module:
+    """Batch normalisation over every card. PyTorch's own converter drops timm's activations."""
+    converted: nn.Module = timm.layers.convert_sync_batchnorm(model)
+    return converted
+
+
 def precision(device: torch.device) -> torch.dtype:
     """What matrix products use. Cards from before Ampere have no bfloat16."""
     if device.type != "cuda":
@@ -46,8 +55,9 @@ def mixed_precision(device: torch.device) -> torch.autocast:
 
 
 def compiled(model: nn.Module, device: torch.device, items: int) -> Callable[..., torch.Tensor]:
-    """For batches of one shape, where it pays. Triton needs a C compiler and an Ampere card."""
-    has_compiler = shutil.which("gcc") or shutil.which("clang")
+    """For batches of one shape, where it pays. Triton needs an Ampere card, and builds some C."""
+    has_headers = Path(sysconfig.get_path("include"), "Python.h").exists()
+    has_compiler = has_headers and (shutil.which("gcc") or shutil.which("clang"))
     if precision(device) == torch.bfloat16 and items >= COMPILE_FROM and has_compiler:
         return torch.compile(model, dynamic=False)
     return model

@@ -111,7 +111,7 @@ class Trainer:
     ) -> None:
         is_shared = share.processes > 1
         if is_shared and device.type == "cuda":
-            model = nn.SyncBatchNorm.convert_sync_batchnorm(model)  # type: ignore[no-untyped-call]
+            model = devices.with_shared_statistics(model)
         devices.place(model, device)
         self.model, self.examples, self.schedule, self.seed = model, examples, schedule, seed
         self.device, self.share, self.checkpoint = device, share, checkpoint
