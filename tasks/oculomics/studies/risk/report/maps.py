@@ -42,7 +42,8 @@ def compose(scans: pd.DataFrame, architecture: str) -> Page:
 
 def _side_by_side(image: np.ndarray, heat: np.ndarray) -> str:
     plain, level = np.broadcast_to(image, (*heat.shape, 3)), heat[..., None]
-    marked = plain + 0.6 * level * (np.array([255, 0, 0]) + level * [0, 220, 0] - plain)
+    grey = plain.mean(axis=2, keepdims=True)
+    marked = grey + 0.6 * level * (np.array([255, 0, 0]) + level * [0, 220, 0] - grey)
     both = Image.fromarray(np.hstack([plain, marked]).astype(np.uint8))
     both.resize((2 * SHOWN_PX, SHOWN_PX)).save(buffer := io.BytesIO(), "JPEG", quality=90)
     return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
