@@ -101,7 +101,7 @@ def test_real_b_scans_are_learnt_from_pretrained_weights(reference, tmp_path):
     for held_out in range(4):
         is_test, is_tune = fold == held_out, fold == (held_out + 1) % 4
         rows = map(np.flatnonzero, (~is_test & ~is_tune, is_tune))
-        examples = LabelledScans(scans, is_case, *rows, Training(4, case_weight=0.3), held_out)
+        examples = LabelledScans(scans, is_case, *rows, Training(6, case_weight=0.3), held_out)
         scorer = Scorer(tmp_path / str(held_out), Network(), recipe, per_slice=False)
         scorer.fit(examples, start, scorer.folder / "progress")
         aucs.append(

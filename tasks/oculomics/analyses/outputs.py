@@ -20,6 +20,7 @@ from oculomics.genetics import threads
 from oculomics.genetics.gwas import Associations
 from oculomics.genetics.plink2 import Source
 
+CELLS_AT_ONCE = 2**18
 ANALYSIS = b"oculomics.analysis"
 VARIANT_COLUMNS = ["chromosome", "position", "rsid", "effect_allele", "other_allele"]
 PARQUET_FIELDS = {
@@ -166,11 +167,17 @@ def append_tsv(table: pa.Table, path: Path, *, header: bool = True) -> None:
         if cells.type in (pa.string(), pa.large_string()):
             table = table.set_column(number, name, _inert(cells))
     names = _inert(pa.array(table.column_names)).to_pylist()
-    sink = pa.BufferOutputStream()
-    sink.write(("\t".join(names) + "\n").encode() * header)
     plain = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
-    pyarrow.csv.write_csv(table, sink, plain)
-    _append(sink.getvalue(), path)
+
+    def as_text(first: int) -> pa.Buffer:
+        sink = pa.BufferOutputStream()
+        sink.write(("\t".join(names) + "\n").encode() * (header and not first))
+        pyarrow.csv.write_csv(table.slice(first, rows), sink, plain)
+        return sink.getvalue()
+
+    starts = range(0, max(len(table), 1), rows := 1 + CELLS_AT_ONCE // table.num_columns)
+    for text in threads.in_order(as_text, starts) if len(starts) > 1 else [as_text(0)]:
+        _append(text, path)
 
 
 def _inert(cells: pa.Array) -> pa.Array:

@@ -127,9 +127,10 @@ def _per_alt_allele(
     (weights, dominance), constants = np.zeros((2, len(used), ends[-1]), np.float32), []
     for scoring, matches, end in zip(scorings, found, ends, strict=True):
         place = np.searchsorted(used, matches.ours), slice(end - len(scoring.names), end)
-        own = scoring.weights[matches.theirs]
-        weights[place] = own * np.where(matches.is_swapped, -1, 1)[:, None]
-        constants.append(2.0 * matches.is_swapped @ own)
+        swapped = scoring.weights[matches.theirs[matches.is_swapped]]
+        weights[place] = np.ascontiguousarray(scoring.weights, np.float32)[matches.theirs]
+        weights[place[0][matches.is_swapped], place[1]] = -swapped
+        constants.append(2.0 * swapped.sum(axis=0))
         if scoring.dominance.any() or scoring.constant.any():
             dominance[place] = scoring.dominance[matches.theirs]
             constants[-1] += scoring.constant[matches.theirs].sum(axis=0)

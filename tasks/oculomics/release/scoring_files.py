@@ -3,6 +3,7 @@
 import io
 import itertools
 import re
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -85,7 +86,8 @@ def read_scoring_file(path: Path) -> list[Scoring]:
 def _terms(file: VariantFile, columns: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if not (file.rows and (columns or file.columns.keys() >= {*BY_DOSAGE})):
         raise BadInputError(f"{file.name} has no rows with an {WEIGHT}. Is it a scoring file?")
-    weights = np.array([file.numbers(name) for name in columns or [WEIGHT]]).T
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        weights = np.array(list(pool.map(file.numbers, columns or [WEIGHT]))).T
     dominance, constant = np.zeros(weights.shape), np.zeros(weights.shape)
     bend = _is_true(file, "is_dominant") * 0.5 - _is_true(file, "is_recessive") * 0.5
     if "effect_type" in file.columns:

@@ -7,6 +7,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
@@ -118,9 +119,14 @@ def read_columns(header: Header, wanted: Callable[[str], object]) -> dict[str, T
         columns = read.get(header.path.suffix.lower(), _read_text)(header, names)
     except DAMAGE as error:
         raise _unreadable(header.path, error) from None
-    for name, column in columns.items():
-        text = pc.utf8_trim_whitespace(column.combine_chunks())
-        columns[name] = pc.if_else(pc.is_in(text, BLANKS), None, text)
+
+    def trim(name: str) -> None:
+        text = pc.utf8_trim_whitespace(columns[name].combine_chunks())
+        is_blank = pc.is_in(text, BLANKS)
+        columns[name] = pc.if_else(is_blank, None, text) if is_blank.true_count else text
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+        list(pool.map(trim, names))
     columns[header.id_column] = plain_ids(columns[header.id_column])
     if columns[header.id_column].null_count:
         filled = pc.is_valid(columns[header.id_column])
@@ -177,11 +183,14 @@ def _is_aligned(header: Header) -> bool:
 
 def _check_quotes(header: Header, rows: int) -> None:
     """Arrow lets a stray quote swallow the rows after it. The slower, strict parser objects."""
-    lines, has_quotes = 0, False
-    with _opener(header.path)(header.path, "rb") as file:
-        while block := file.read(BLOCK_BYTES):
-            lines, has_quotes = lines + block.count(b"\n"), has_quotes or b'"' in block
-    if not has_quotes or lines < header.lines + rows + 1:
+
+    def blocks() -> Iterator[bytes]:
+        with _opener(header.path)(header.path, "rb") as file:
+            yield from iter(lambda: file.read(2**20), b"")
+
+    if not any(b'"' in block for block in blocks()):
+        return
+    if sum(block.count(b"\n") for block in blocks()) < header.lines + rows + 1:
         return
     with _opener(header.path)(header.path, "rt", encoding="utf-8", errors="replace") as text:
         body = itertools.islice(text, header.lines, None)
