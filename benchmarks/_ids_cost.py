@@ -27,7 +27,7 @@ from oculomics.imaging.network import build_network
 from oculomics.imaging.options import Recipe, Training
 from oculomics.simulation.biology import LAYERS_UM
 from oculomics.simulation.pictures import draw_volume
-from oculomics.storage import Directory
+from oculomics.storage import Local
 from oculomics.studies.risk.propose import QUICK_NETWORK
 from oculomics.studies.risk.settings import PUBLISHED_AGGREGATION
 from oculomics.training.trainer import Trainer
@@ -45,7 +45,7 @@ def simulate(folder: Path, rng: np.random.Generator) -> tuple[Scans, np.ndarray,
     y, x = np.mgrid[0 : 1 : size * 1j, 0 : 1 : size * 1j]
     distance = np.hypot(x - 0.2 - 0.6 * position, y - 0.5 - 0.2 * np.sin(6 * position))
     spot = GREY_LEVELS_PER_SD * np.cos(2 * np.pi * position) * np.exp(-((distance / 0.1) ** 2))
-    cache, names = ScanCache(Directory(folder), RECIPE), np.arange(len(severity)).astype(str)
+    cache, names = ScanCache(Local(folder), RECIPE), np.arange(len(severity)).astype(str)
     for name, own in zip(names, severity, strict=True):
         person = defaultdict(float, {layer: rng.normal() for layer in LAYERS_UM})
         volume = draw_volume(person, 60, count, size, rng)[:, :size] + own * spot
@@ -59,7 +59,7 @@ def curve(scans: Scans, is_case: np.ndarray, seed: int, per_slice: bool) -> pd.D
     fit, tune, held_out, test = np.split(np.arange(len(scans)), np.cumsum([*PEOPLE.values()])[:-1])
     scored, trainers = np.concatenate([held_out, test]), []
     for number, view in enumerate(
-        scans.single_slices(scans.cache.storage.root) if per_slice else [scans]
+        scans.single_slices(scans.cache.storage.path) if per_slice else [scans]
     ):
         examples = LabelledScans(view, is_case, fit, tune, TRAINING, 1000 * seed + number)
         torch.manual_seed(examples.seed)

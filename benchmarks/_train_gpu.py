@@ -15,7 +15,7 @@ from oculomics.imaging.cache import ScanCache, Summary
 from oculomics.imaging.classifying import LabelledScans, predict, prepare
 from oculomics.imaging.network import build_network
 from oculomics.imaging.options import Network, Recipe, Training
-from oculomics.storage import Directory
+from oculomics.storage import Local
 from oculomics.training import devices
 from oculomics.training.trainer import Trainer
 
@@ -57,7 +57,7 @@ def plain_loop(folder: Path, images: np.ndarray) -> float:
 
 def ours(folder: Path, images: np.ndarray) -> tuple[float, float]:
     """Training with its validation and checkpoints, and scoring, each after it has compiled."""
-    cache, names = ScanCache(Directory(folder), RECIPE), np.arange(1000, 1000 + SCANS).astype(str)
+    cache, names = ScanCache(Local(folder), RECIPE), np.arange(1000, 1000 + SCANS).astype(str)
     small = np.array([Image.fromarray(image).resize((224, 224)) for image in images])[..., None]
     for number, name in enumerate(names):
         cache.put(name, small[number % 4 :: 4], Summary("", "", []))

@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -11,6 +12,7 @@ for name in ("OCULOMICS_WORKSPACE", "OCULOMICS_DATABASE_URL", "OCULOMICS_SCAN_CA
     os.environ.pop(name, None)
 
 from oculomics.simulation.release import simulate
+from oculomics.storage import connection, locate
 from tests.projects import SMALL, Project
 
 
@@ -27,6 +29,26 @@ def small_release(tmp_path_factory):
     folder = tmp_path_factory.mktemp("small") / "release"
     simulate(folder, SMALL)
     return folder
+
+
+@pytest.fixture
+def bucket(monkeypatch):
+    """An empty one on a mock S3, which this process and its children all reach."""
+    from moto.backends import get_backend
+    from moto.server import ThreadedMotoServer
+
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    (server := ThreadedMotoServer("127.0.0.1", 0, verbose=False)).start()
+    for name in "ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "EC2_METADATA_DISABLED":
+        monkeypatch.setenv(f"AWS_{name}", "true")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{server.get_host_and_port()[1]}")
+    monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+    connection.connect.cache_clear()
+    connection.connect().create_bucket(Bucket="biobank")
+    yield locate("s3://biobank")
+    connection.connect.cache_clear()
+    get_backend("s3").reset()
+    server.stop()
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from oculomics.imaging.cache import ScanCache, Summary
 from oculomics.imaging.classifying import LabelledScans
 from oculomics.imaging.network import build_network
 from oculomics.imaging.options import Recipe, Training
-from oculomics.storage import open_storage
+from oculomics.storage import locate
 from oculomics.studies.risk.propose import QUICK_NETWORK
 
 CPU = torch.device("cpu")
@@ -21,7 +21,7 @@ def noise(scans, slices, top=256, size=32):
 
 def cached(location, volumes, mirrored=False):
     recipe = Recipe(volumes.shape[2], slices=volumes.shape[1])
-    cache = ScanCache(open_storage(str(location)), recipe)
+    cache = ScanCache(locate(str(location)), recipe)
     names = np.array([f"{number:04d}" for number in range(len(volumes))])
     for name, volume in zip(names, volumes, strict=True):
         cache.put(name, volume, Summary("drawn", name, []))

@@ -56,19 +56,20 @@ _Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _Loader.construct_number)
 
 
-def read_document(path: Path, model: type[D]) -> D:
-    """Read and check one file, naming every faulty key at once."""
+def read_document(path: Path, model: type[D], name: object = None) -> D:
+    """Read and check one file, naming every faulty key at once. `name` is a copy's original."""
+    name = name or path
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise BadInputError(f"{path} is over the limit of {MAX_BYTES:,} bytes for a YAML file.")
+            raise BadInputError(f"{name} is over the limit of {MAX_BYTES:,} bytes for a YAML file.")
         with path.open("rb") as file:
             return model.model_validate(yaml.load(file, _Loader))
     except OSError as error:
         raise BadInputError(
-            f"Cannot read {path}: {error.strerror}. `oculomics init FOLDER` writes this file."
+            f"Cannot read {name}: {error.strerror}. `oculomics init FOLDER` writes this file."
         ) from None
     except (yaml.YAMLError, RecursionError) as error:
-        raise BadInputError(f"{path} is not valid YAML: {error}") from None
+        raise BadInputError(f"{name} is not valid YAML: {error}") from None
     except ValidationError as error:
         faults = [
             f"  {'.'.join(map(str, fault['loc'])) or 'the file'}: "
@@ -79,7 +80,7 @@ def read_document(path: Path, model: type[D]) -> D:
             )
             for fault in error.errors()
         ]
-        raise BadInputError("\n".join([f"Correct these in {path}:", *faults])) from None
+        raise BadInputError("\n".join([f"Correct these in {name}:", *faults])) from None
 
 
 class _Dumper(yaml.SafeDumper):

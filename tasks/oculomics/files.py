@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+PARTIAL = ".partial"
 FORMULA = r"[=@\t\r]|[-+].*[^0-9.]"
 """How text begins if a spreadsheet would run it."""
 
@@ -17,7 +18,7 @@ def written_aside(path: Path, *, overwrite: bool = True) -> Iterator[Path]:
     Without `overwrite`, the first of several racing writers wins and the rest get FileExistsError.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    aside = path.with_name(f".{secrets.token_hex(8)}.partial")
+    aside = path.with_name(f".{secrets.token_hex(8)}{PARTIAL}")
     try:
         yield aside
         flush(aside)

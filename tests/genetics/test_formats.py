@@ -10,7 +10,7 @@ from oculomics.genetics.plink2 import Source, autosomes_in, plink2
 from oculomics.genetics.qc import import_chromosome
 from oculomics.genetics.variants import read_plink_table, variant_ids
 from oculomics.release.discover import discover
-from oculomics.runtime.digests import digest_file
+from oculomics.storage.local import digest_file
 from oculomics.studies.intake.steps.genotypes import as_source
 from tests.projects import bed_source
 

@@ -1,14 +1,11 @@
 import hashlib
 import io
 
-import boto3
 import numpy as np
 import pytest
 from botocore.response import StreamingBody
-from moto import mock_aws
 from PIL import Image
 
-from oculomics import storage
 from oculomics.errors import RunError, SetupError
 from oculomics.imaging.cache import stored_order
 from oculomics.imaging.classifying import fit_network, predict
@@ -16,26 +13,19 @@ from oculomics.imaging.decode import decode_scan
 from oculomics.imaging.ingest import summarise
 from oculomics.imaging.options import Recipe
 from oculomics.imaging.scorer import Scorer
+from oculomics.storage.connection import connect
 from oculomics.studies.intake.steps.scans import CACHE_VERSION
 from oculomics.studies.risk.propose import QUICK_NETWORK
 from tests.scans import CPU, cached, fresh, labelled, noise
 
 
 @pytest.fixture
-def requests(monkeypatch):
-    """An empty, mocked bucket named `scans`, and the list of the reads that reach it."""
-    for name in "ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "EC2_METADATA_DISABLED":
-        monkeypatch.setenv(f"AWS_{name}", "true")
-    monkeypatch.delenv("AWS_ENDPOINT_URL", raising=False)
+def requests(bucket):
+    """The list of the reads that reach the bucket named `scans`."""
     made = []
-    with mock_aws():
-        boto3.client("s3", region_name="us-east-1").create_bucket(Bucket="scans")
-        storage._connect.cache_clear()
-        storage._connect().meta.events.register(
-            "before-call.s3.GetObject", lambda **_: made.append(1)
-        )
-        yield made
-    storage._connect.cache_clear()
+    connect().create_bucket(Bucket="scans")
+    connect().meta.events.register("before-call.s3.GetObject", lambda **_: made.append(1))
+    return made
 
 
 @pytest.mark.parametrize("slices", [1, 2, 7, 49, 128])
@@ -56,7 +46,7 @@ def test_training_from_s3_equals_that_from_disk_with_one_request_for_a_scan(tmp_
     np.testing.assert_array_equal(*results)
     scaling, fitting, validating, predicting = 24, 24, 8, 40
     assert len(requests) == scaling + fitting + validating + predicting
-    assert scans.cache.storage.count() == 40
+    assert len(scans.cache.storage.names()) == 40
 
 
 def test_the_published_recipe_fetches_eight_slices_with_each_request(tmp_path, requests):
@@ -74,8 +64,8 @@ def test_the_published_recipe_fetches_eight_slices_with_each_request(tmp_path, r
 @pytest.mark.parametrize("is_remote", [False, True])
 def test_a_scan_that_is_cut_short_is_never_read(tmp_path, requests, is_remote):
     scans = cached("s3://scans" if is_remote else tmp_path, noise(2, 2))
-    scans.cache.storage.read([("00/0001.scan", 0, memoryview(start := bytearray(6000)))])
-    scans.cache.storage.write("00/0001.scan", bytes(start))
+    scans.cache.storage.read_parts([("00/0001.scan", 0, memoryview(start := bytearray(6000)))])
+    (scans.cache.storage / "00/0001.scan").write(bytes(start))
     assert list(scans.cache.summaries(["0000", "0001", "absent"])) == ["0000"]
     with pytest.raises(RunError, match="missing or cut short"):
         scans.read(np.arange(2), np.zeros(2, int), 1)
@@ -87,7 +77,7 @@ def test_an_answer_that_breaks_off_is_asked_for_again(requests):
             parsed["Body"] = StreamingBody(io.BytesIO(b"x"), 1024)
 
     scans = cached("s3://scans", noise(1, 1))
-    storage._connect().meta.events.register("after-call.s3.GetObject", cut_short)
+    connect().meta.events.register("after-call.s3.GetObject", cut_short)
     np.testing.assert_array_equal(scans.read(np.arange(1), np.arange(1), 1)[0], noise(1, 1)[0])
     assert len(requests) == 3
 

@@ -10,7 +10,7 @@ from oculomics.imaging.cache import ScanCache
 from oculomics.imaging.decode import decode_scan
 from oculomics.imaging.ingest import ingest
 from oculomics.imaging.options import Recipe
-from oculomics.storage import Directory
+from oculomics.storage import Local
 
 
 def encoded(pixels, kind="PNG"):
@@ -64,8 +64,8 @@ def test_bad_scans_are_set_aside_and_good_ones_are_decoded_once(
         {"participant_id": files.keys(), "file": files.keys(), "digest": files.keys()}
     )
     scans["eye"] = ["left", "right", *[None] * 5]
-    cache = ScanCache(Directory(tmp_path / "cache"), Recipe(32))
-    decoded, thumbnails = ingest(scans, tmp_path, cache)
+    cache = ScanCache(Local(tmp_path / "cache"), Recipe(32))
+    decoded, thumbnails = ingest(scans, Local(tmp_path), cache)
     assert decoded["fault"].fillna("").tolist() == [
         "",
         "",
@@ -78,4 +78,4 @@ def test_bad_scans_are_set_aside_and_good_ones_are_decoded_once(
     np.testing.assert_allclose(left, image.reshape(8, 8, 8, 8).mean(axis=(1, 3)), atol=0.5)
     np.testing.assert_array_equal(left, right[:, ::-1])
     (tmp_path / "a.png").unlink()
-    assert ingest(scans, tmp_path, cache)[0].equals(decoded)
+    assert ingest(scans, Local(tmp_path), cache)[0].equals(decoded)

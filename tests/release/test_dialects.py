@@ -9,9 +9,9 @@ import pytest
 from oculomics.release.discover import discover
 from oculomics.release.reader import read_tables
 from oculomics.release.ukb.dictionary import SHIPPED
-from oculomics.runtime.digests import digest_file
 from oculomics.simulation.options import Simulation
 from oculomics.simulation.release import simulate
+from oculomics.storage.local import digest_file
 from oculomics.studies.intake.survey import survey
 from oculomics.studies.risk.propose import propose
 

@@ -1,6 +1,6 @@
 from oculomics.release.discover import discover
 from oculomics.release.reader import list_scans
-from oculomics.runtime.digests import digest_file
+from oculomics.storage.local import digest_file
 
 
 def described(folder, *names):

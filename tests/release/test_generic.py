@@ -23,7 +23,7 @@ def read(folder, content, name="participants.csv", images=None, **files):
         release_id="r",
         cohort="c",
         shape="generic",
-        folder=folder,
+        folder=str(folder),
         tables=[name],
         image_table=images and "images.csv",
         **files,
@@ -137,7 +137,7 @@ def test_sample_ids_are_checked_with_the_tables(tmp_path, ids, fault):
         release_id="r",
         cohort="c",
         shape="generic",
-        folder=tmp_path,
+        folder=str(tmp_path),
         tables=["participants.csv"],
         genotypes=genotypes,
     )

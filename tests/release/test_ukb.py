@@ -23,7 +23,12 @@ def read(folder, *tables, dictionary=(), **request):
             frame.insert(0, "eid", 9_000_000 + frame.index)
         frame.to_csv(folder / names[-1], index=False)
     release = Release(
-        release_id="r", cohort="c", shape="ukb", folder=folder, tables=names, dictionary=dictionary
+        release_id="r",
+        cohort="c",
+        shape="ukb",
+        folder=str(folder),
+        tables=names,
+        dictionary=dictionary,
     )
     problems = []
     reading = read_tables(release, Request(**{"criteria": CRITERIA} | request), [], problems)

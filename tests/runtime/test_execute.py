@@ -11,8 +11,8 @@ from oculomics.runtime.artifacts import In, ModelOut, Out, Record, Table
 from oculomics.runtime.execute import execute
 from oculomics.runtime.plan import Plan
 from oculomics.runtime.step import Run, Source, step
-from oculomics.runtime.store import Store
 from oculomics.runtime.workspace import Workspace
+from oculomics.storage import Local
 
 
 @dataclass
@@ -33,12 +33,11 @@ def scale(value: In[Record], scaled: ModelOut[Record], *, factor: int):
     scaled.write(value.read() * factor)
 
 
-@pytest.fixture
-def run(tmp_path):
+@pytest.fixture(params=["tmp_path", "bucket"])
+def run(tmp_path, request):
     (tmp_path / "file").touch()
-    return Run(
-        "run", Workspace(tmp_path / "workspace").open(), tmp_path / "file", tmp_path / "file"
-    )
+    workspace = Workspace(request.getfixturevalue(request.param) / "workspace").open()
+    return Run("run", workspace, tmp_path / "file", Local(tmp_path / "file"))
 
 
 @pytest.fixture
@@ -55,8 +54,8 @@ def planned(number, factor=10):
 
 def walk(plan, run):
     outcomes = {node.id: outcome for node, outcome in local.walk(plan, run)}
-    stored = outcomes["scale"].manifest.outputs["scaled"]
-    result = Record(Store(run.workspace).path(stored))
+    stored = outcomes["scale"].outputs["scaled"]
+    result = run.workspace.store / stored.path
     return [name for name, outcome in outcomes.items() if not outcome.cached], result
 
 
@@ -68,7 +67,7 @@ def test_only_steps_whose_inputs_or_settings_changed_run_again(run, number):
     assert walk(planned(number), run)[0] == ["read"]
     number.write_text("03")
     ran, result = walk(planned(number), run)
-    assert (ran, result.read()) == (["read", "scale"], 30)
+    assert (ran, result.read()) == (["read", "scale"], b"30")
 
 
 def test_a_moved_input_is_still_cached(run, number):
@@ -85,11 +84,11 @@ def test_a_preview_runs_nothing(run, number):
     assert states(planned(number, factor=3)) == ["cached", "would run"]
 
 
-@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_text("99")])
+@pytest.mark.parametrize("damage", [lambda file: file.remove(), lambda file: file.write(b"99")])
 def test_a_damaged_result_is_computed_again(run, number, damage):
-    damage(walk(planned(number), run)[1].path)
+    damage(walk(planned(number), run)[1])
     ran, result = walk(planned(number), run)
-    assert (ran, result.read()) == (["scale"], 20)
+    assert (ran, result.read()) == (["scale"], b"20")
 
 
 def test_a_step_that_fails_or_writes_nothing_commits_nothing(run):
@@ -105,8 +104,8 @@ def test_a_step_that_fails_or_writes_nothing_commits_nothing(run):
     for broken, message in ((crash, "disk full"), (idle, "without writing value")):
         with pytest.raises((OSError, RuntimeError), match=message):
             execute(Plan().add(broken), run)
-        assert Store(run.workspace).recorded(run.id, broken.name) is None
-    assert not list(run.workspace.store.rglob("*.json"))
+        assert run.receipts.result(broken.name) is None
+    assert not run.workspace.store.names()
 
 
 def test_an_input_that_changes_under_a_step_is_not_cached(run, number):
@@ -130,8 +129,8 @@ def test_the_loser_of_a_race_adopts_the_winner(run):
     node = Plan().add(differ)
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(lambda name: execute(node, replace(run, id=name)), "ab")
-    assert first.manifest == second.manifest
-    assert len(list(run.workspace.store.rglob("value.json"))) == 1
+    assert first == second
+    assert sum(name.endswith("value.json") for name in run.workspace.store.names()) == 1
 
 
 def test_a_node_cannot_run_before_its_inputs(run, number):
@@ -142,7 +141,7 @@ def test_a_node_cannot_run_before_its_inputs(run, number):
 def test_a_run_stops_if_its_files_are_rewritten(run, number):
     first, second = planned(number).nodes.values()
     execute(first, run)
-    run.release_file.write_text("another release")
+    run.release_file.write(b"another release")
     with pytest.raises(BadInputError, match="has changed since this run began"):
         execute(second, run)
 
@@ -163,6 +162,6 @@ def test_a_plan_refuses_wrong_wiring():
 
 
 def test_a_newer_workspace_is_refused(run):
-    (run.workspace.root / "format").write_text("2")
+    (run.workspace.root / "format").write(b"2")
     with pytest.raises(BadInputError, match="Upgrade"):
         run.workspace.open()

@@ -8,7 +8,7 @@ from typing import Any
 from airflow.sdk import BaseOperator, Context
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
-from oculomics.runtime.store import Store
+from oculomics.runtime.receipts import Receipts
 from oculomics.runtime.workspace import Workspace
 
 BAD_INPUT = 2
@@ -42,7 +42,7 @@ class StepOperator(BaseOperator):
             raise AirflowFailException("The input was refused. The lines above say why.")
         if self._process.returncode:
             raise AirflowException(f"The step exited with status {self._process.returncode}.")
-        if not Store(Workspace.from_environment()).recorded(run_id, self.node):
+        if not Receipts(Workspace.from_environment(), run_id).result(self.node):
             raise AirflowException("The step exited without committing a result.")
 
     def on_kill(self) -> None:

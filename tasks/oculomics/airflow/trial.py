@@ -27,7 +27,7 @@ COMPONENTS = (["api-server"], ["dag-processor"], ["scheduler", "--skip-serve-log
 def environment(workspace: Workspace, studies: Path, release_file: Path) -> dict[str, str]:
     """The settings under which Airflow finds our DAGs and keeps its state in the workspace."""
     return {
-        "AIRFLOW_HOME": str(workspace.airflow),
+        "AIRFLOW_HOME": str(workspace.folder("airflow")),
         "AIRFLOW__CORE__DAGS_FOLDER": str(shipped("dags")),
         "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
         # Every step uses all the cores itself.
@@ -47,8 +47,8 @@ def serve(workspace: Workspace, studies: Path, release_file: Path, port: int) ->
     if _is_listening(port):
         raise SetupError(f"Port {port} is in use. Choose another with --port.")
     url = f"http://{HOST}:{port}"
-    workspace.airflow.mkdir(mode=0o700, exist_ok=True)
-    passwords = workspace.airflow / "passwords.json"
+    workspace.folder("airflow").mkdir(mode=0o700, exist_ok=True)
+    passwords = workspace.folder("airflow") / "passwords.json"
     if not passwords.exists():
         passwords.write_text(json.dumps({"admin": secrets.token_urlsafe(12)}))
     settings = (
@@ -61,7 +61,7 @@ def serve(workspace: Workspace, studies: Path, release_file: Path, port: int) ->
             "AIRFLOW__CORE__SIMPLE_AUTH_MANAGER_PASSWORDS_FILE": str(passwords),
         }
     )
-    log_file = workspace.airflow / "trial.log"
+    log_file = workspace.folder("airflow") / "trial.log"
     print(f"Starting Airflow. Its log is {log_file}", flush=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     running: list[subprocess.Popen[bytes]] = []

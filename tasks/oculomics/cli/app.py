@@ -11,7 +11,7 @@ import typer
 from typer import Argument, Option
 
 from oculomics.cli import genetics
-from oculomics.errors import BadInputError, RunError, SetupError
+from oculomics.errors import BadInputError, RunError, SetupError, safe_message
 
 # Rich tracebacks print local variables, which here hold participants' data.
 app = typer.Typer(
@@ -32,7 +32,7 @@ class StudyKind(StrEnum):
 
 Kind = Annotated[StudyKind, Option("--study", help="Which study.")]
 StudyFile = Annotated[Path, Argument(metavar="STUDY.yaml")]
-ReleaseFile = Annotated[Path, Argument(metavar="RELEASE.yaml")]
+ReleaseFile = Annotated[str, Argument(metavar="RELEASE.yaml", help="A path, or s3://bucket/key.")]
 
 
 @app.command()
@@ -72,7 +72,7 @@ def simulate(
 
 @app.command()
 def init(
-    folder: Path,
+    folder: str,
     study: Kind = StudyKind.RISK,
     quick: Annotated[
         bool, Option("--quick", help="Settings for minutes, with no download.")
@@ -84,7 +84,9 @@ def init(
     """Inspect a data folder, and write ./release.yaml and ./study.yaml."""
     from oculomics.cli.describing import initialise
 
-    study_file, release_file = initialise(folder, Path(), study, quick=quick, outcome=outcome)
+    if "://" in folder:
+        raise BadInputError("init reads a folder. Run it on one, and then `oculomics upload`.")
+    study_file, release_file = initialise(Path(folder), Path(), study, quick=quick, outcome=outcome)
     print(f"Read both files, then: oculomics run {study_file} {release_file}")
 
 
@@ -97,6 +99,20 @@ def validate(
     from oculomics.cli import running
 
     running.validate_release(study, release)
+
+
+@app.command()
+def upload(
+    release: ReleaseFile,
+    destination: Annotated[str, Argument(help="A new folder, or s3://bucket/prefix.")],
+) -> None:
+    """Copy a release to where Airflow watches for it, with release.yaml last."""
+    from oculomics.release import upload as uploading
+    from oculomics.release.manifest import FILE_NAME, read_release
+    from oculomics.storage import locate
+
+    count = uploading.upload(read_release(locate(release)), locate(destination))
+    print(f"Copied {count:,} files, and then {locate(destination) / FILE_NAME}")
 
 
 @app.command()
@@ -117,11 +133,12 @@ def step(
     release: ReleaseFile,
     node: Annotated[str, Argument(help="A step's id, as `run --dry-run` lists them.")],
     run_id: Annotated[str, Option(help="The run whose earlier steps this one reads.")] = "",
+    image: Annotated[str, Option(help="The container image that this runs in.")] = "",
 ) -> None:
     """Run one step. This is what each of Airflow's tasks calls."""
     from oculomics.cli import running
 
-    running.run_step(study, release, node, run_id)
+    running.run_step(study, release, node, run_id, image)
 
 
 @app.command()
@@ -132,7 +149,7 @@ def query(sql: str) -> None:
     from oculomics.warehouse.query import write_csv
 
     private = Workspace.from_environment().postgres
-    if not (os.environ.get(URL_VARIABLE) or private.exists()):
+    if private and not (os.environ.get(URL_VARIABLE) or private.exists()):
         raise BadInputError(f"{private.parent} holds no results. Run a study there first.")
     with connect(private) as connection:
         write_csv(connection, sql, sys.stdout)
@@ -144,11 +161,12 @@ def report() -> None:
     from oculomics.runtime.workspace import Workspace
 
     workspace = Workspace.from_environment()
-    shelves = [list(folder.glob("*.html")) for folder in sorted(workspace.reports.glob("*"))]
-    if not any(shelves):
+    by_age = sorted(workspace.reports.listing().items(), key=lambda file: file[1].modified)
+    newest = {Path(name).parts[0]: name for name, _ in by_age if len(Path(name).parts) == 2}
+    if not newest:
         raise BadInputError(f"{workspace.root} holds no report. Run a study there first.")
-    for reports in filter(None, shelves):
-        print(max(reports, key=os.path.getmtime))
+    for study in sorted(newest):
+        print(workspace.reports / newest[study])
 
 
 @app.command()
@@ -189,8 +207,7 @@ def main() -> None:
 
         # A library's message may quote an id, a value or an image's name. The stack cannot.
         traceback.print_tb(error.__traceback__)
-        cause = error.strerror if isinstance(error, OSError) else None
-        print(f"Error: {type(error).__name__}{f' ({cause})' if cause else ''}", file=sys.stderr)
+        print(f"Error: {safe_message(error)}", file=sys.stderr)
         _keep_restricted(traceback.format_exc())
         sys.exit(1)
 
@@ -198,6 +215,6 @@ def main() -> None:
 def _keep_restricted(details: str) -> None:
     from oculomics.runtime.workspace import Workspace
 
-    with suppress(OSError):
+    with suppress(OSError, SetupError, BadInputError):
         path = Workspace.from_environment().open().keep_restricted(details)
         print(f"Details, which may identify participants: {path}", file=sys.stderr)

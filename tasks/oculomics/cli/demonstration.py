@@ -20,15 +20,16 @@ def prepare(kind: str) -> tuple[Path, Path]:
             f"{workspace.root} holds real data, and the demo would put made-up results among them. "
             "Set OCULOMICS_WORKSPACE to another folder."
         )
-    study_file, release_file = workspace.demo / "study.yaml", workspace.demo / "release.yaml"
+    home = workspace.folder("demo")
+    study_file, release_file = home / "study.yaml", home / "release.yaml"
     if not (study_file.exists() and release_file.exists()):
         from oculomics.cli.describing import initialise
         from oculomics.simulation.release import simulate
 
-        data = workspace.demo / "demo"
+        data = home / "demo"
         shutil.rmtree(data, ignore_errors=True)
         show_progress_lines()
         console.print(f"Simulating {DEMO.participants:,} people")
         simulate(data, DEMO)
-        initialise(data, workspace.demo, kind, quick=True, cohort="demo")
+        initialise(data, home, kind, quick=True, cohort="demo")
     return study_file, release_file

@@ -7,7 +7,8 @@ from oculomics.errors import BadInputError
 from oculomics.files import written_aside
 from oculomics.genetics.plink2 import autosomes_in
 from oculomics.release.discover import discover
-from oculomics.runtime.digests import digest_file, digest_value
+from oculomics.runtime.digests import digest_value
+from oculomics.storage.local import digest_file
 from oculomics.studies.intake.steps.genotypes import as_source
 from oculomics.studies.intake.survey import Survey, survey
 from oculomics.studies.risk.propose import propose

@@ -8,13 +8,13 @@ from rich.console import Console
 from rich.table import Table
 
 from oculomics.cli.lines import show_progress_lines
-from oculomics.runtime.execute import Outcome
 from oculomics.runtime.plan import Node
+from oculomics.runtime.receipts import Receipt
 
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
 
-def follow(nodes: list[str], results: Iterable[tuple[Node, Outcome]]) -> dict[str, Outcome]:
+def follow(nodes: list[str], results: Iterable[tuple[Node, Receipt]]) -> dict[str, Receipt]:
     """Drive a run, showing each step as it finishes."""
     show_progress_lines()
     outcomes = {}
@@ -29,7 +29,7 @@ def follow(nodes: list[str], results: Iterable[tuple[Node, Outcome]]) -> dict[st
         task = bar.add_task(nodes[0], total=len(nodes))
         for done, (node, outcome) in enumerate(results, 1):
             outcomes[node.id] = outcome
-            state = "cached" if outcome.cached else f"{outcome.manifest.seconds:.1f} s"
+            state = "cached" if outcome.cached else f"{outcome.seconds:.1f} s"
             console.print(f"[{done}/{len(nodes)}] {node.id}: {state}")
             bar.update(task, completed=done, description=nodes[min(done, len(nodes) - 1)])
     return outcomes

@@ -11,7 +11,7 @@ import torch
 from torch.nn import functional
 
 from oculomics.imaging.cache import Runs, ScanCache, StagedRun, stored_order
-from oculomics.storage import Bucket
+from oculomics.storage import Remote
 
 STAGED_SLICES = 8
 
@@ -65,7 +65,7 @@ class Scans:
 
     def single_slices(self, scratch: Path) -> Iterator[Self]:
         """The same scans, a slice at a time. From S3, several are fetched with each request."""
-        is_remote = isinstance(self.cache, ScanCache) and isinstance(self.cache.storage, Bucket)
+        is_remote = isinstance(self.cache, ScanCache) and isinstance(self.cache.storage, Remote)
         staged = scratch / "staged.npy"
         for first in range(0, len(self.places), STAGED_SLICES):
             run, cache = self.places[first : first + STAGED_SLICES], self.cache

@@ -16,7 +16,7 @@ import numpy as np
 
 from oculomics.errors import RunError
 from oculomics.imaging.options import Recipe
-from oculomics.storage import Storage
+from oculomics.storage import Location
 
 HEADER_BYTES, HEADERS_AT_ONCE = 4096, 1000
 GOLDEN_RATIO = (1 + 5**0.5) / 2
@@ -52,7 +52,7 @@ class Runs(Protocol):
 class ScanCache:
     """The scans decoded under one recipe."""
 
-    storage: Storage
+    storage: Location
     recipe: Recipe
 
     def summaries(self, digests: Sequence[str]) -> dict[str, Summary]:
@@ -60,7 +60,9 @@ class ScanCache:
         found = {}
         for first in range(0, len(digests), HEADERS_AT_ONCE):
             headers = {d: bytearray(HEADER_BYTES) for d in digests[first : first + HEADERS_AT_ONCE]}
-            sizes = self.storage.read([(_name(d), 0, memoryview(h)) for d, h in headers.items()])
+            sizes = self.storage.read_parts(
+                [(_name(d), 0, memoryview(h)) for d, h in headers.items()]
+            )
             for (digest, header), size in zip(headers.items(), sizes, strict=True):
                 with suppress(ValueError):
                     if size == self._file_bytes:
@@ -71,7 +73,7 @@ class ScanCache:
         """Add a scan, whose slices are in their natural order."""
         header = json.dumps(asdict(summary)).encode().ljust(HEADER_BYTES)
         slices = np.ascontiguousarray(pixels[stored_order(len(pixels))])
-        self.storage.write(_name(digest), header + slices.data)
+        (self.storage / _name(digest)).write(header + slices.data)
 
     def read_runs(self, digests: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
         """With one read for each scan."""
@@ -80,7 +82,7 @@ class ScanCache:
             (_name(digest), HEADER_BYTES + int(start) * size, run.data)
             for digest, start, run in zip(digests, starts, out, strict=True)
         ]
-        if {*self.storage.read(parts)} - {self._file_bytes}:
+        if {*self.storage.read_parts(parts)} - {self._file_bytes}:
             raise RunError("A decoded scan is missing or cut short. Start a new run to restore it.")
 
     @property

@@ -8,7 +8,6 @@ import os
 import threading
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -17,6 +16,7 @@ import pandas as pd
 from oculomics.imaging.cache import ScanCache, Summary
 from oculomics.imaging.decode import decode_scan
 from oculomics.imaging.reading import UnusableScanError
+from oculomics.storage import Location, Remote
 
 THUMBNAIL_PX = 8
 PROGRESS_EVERY = 5_000
@@ -34,7 +34,9 @@ def summarise(pixels: np.ndarray, source: str) -> Summary:
     return Summary(source, hashlib.sha256(pixels.data).hexdigest(), thumbnail)
 
 
-def ingest(scans: pd.DataFrame, root: Path, cache: ScanCache) -> tuple[pd.DataFrame, pd.DataFrame]:
+def ingest(
+    scans: pd.DataFrame, root: Location, cache: ScanCache
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Decode the scans that the cache lacks. Return them all, and each person's mean thumbnail.
 
     `scans` has `participant_id`, `eye`, `file` and `digest`. It gains `pixels`, a digest that finds
@@ -43,7 +45,7 @@ def ingest(scans: pd.DataFrame, root: Path, cache: ScanCache) -> tuple[pd.DataFr
     files = dict(zip(scans["digest"], scans["file"], strict=True))
     known: dict[str, Summary | str] = dict(cache.summaries(list(files)))
     new = [digest for digest in files if digest not in known]
-    with _workers(len(new) * cache.recipe.shape[0]) as pool:
+    with _workers(len(new) * cache.recipe.shape[0], root) as pool:
         paths, chunk = [root / files[digest] for digest in new], -(-64 // cache.recipe.shape[0])
         results = pool.map(partial(_decode, cache), paths, new, chunksize=chunk)
         for done, (digest, result) in enumerate(zip(new, results, strict=True), 1):
@@ -66,21 +68,24 @@ def ingest(scans: pd.DataFrame, root: Path, cache: ScanCache) -> tuple[pd.DataFr
     return scans, values.add_prefix("pixel_").groupby(level=0).mean().reset_index()
 
 
-def _decode(cache: ScanCache, path: Path, digest: str) -> Summary | str:
+def _decode(cache: ScanCache, file: Location, digest: str) -> Summary | str:
     try:
-        pixels, source = decode_scan(path, cache.recipe)
+        with file.borrow() as path:
+            pixels, source = decode_scan(path, cache.recipe)
     except UnusableScanError as fault:
         return str(fault)
     cache.put(digest, pixels, summary := summarise(pixels, source))
     return summary
 
 
-def _workers(images: int) -> Executor:
+def _workers(images: int, root: Location) -> Executor:
     """The PNG decoder holds the GIL, so a large job is worth starting processes for."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    cores = int(os.environ.get("OMP_NUM_THREADS") or cores or 1)  # A pod sees all of its node's.
+    workers = cores * (2 if isinstance(root, Remote) else 1)  # One decodes while another waits.
     if images < PROCESSES_FROM or cores == 1:
-        return ThreadPoolExecutor(cores)
-    return ProcessPoolExecutor(cores, multiprocessing.get_context("spawn"), _begin_worker)
+        return ThreadPoolExecutor(workers)
+    return ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _begin_worker)
 
 
 def _begin_worker() -> None:

@@ -75,7 +75,7 @@ def discover(
         cohort=cohort,
         shape=shape,
         simulated=simulation.exists(),
-        folder=folder,
+        folder=str(folder),
         tables=[path.as_posix() for path in used],
         dictionary=[path.as_posix() for path in dictionary if shape == "ukb"],
         image_table=images[0].as_posix() if images else None,

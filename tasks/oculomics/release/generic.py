@@ -40,7 +40,7 @@ def read(
         )
     asked = [*filter(None, [request.outcome_column]), *request.covariates, *request.idps]
     wanted = {*asked, *RECOGNISED}.__contains__
-    headers = [require_header(release.folder / name, ID.__eq__, ID) for name in release.tables]
+    headers = [require_header(release.fetch(name), ID.__eq__, ID) for name in release.tables]
     sheet, *others = (Sheet(header, wanted, problems) for header in headers)
     present = sorted({f"column {name}" for header in headers for name in header.names if name})
     reading = Reading(withdrawn=sheet.drop(withdrawn), fields=present)
@@ -82,7 +82,7 @@ def read(
 def list_scans(release: Release, problems: list[Problem]) -> tuple[Sheet, pd.DataFrame]:
     """The image table, with each row's modality and file."""
     columns = ("file", "modality", "eye", "date", "quality")
-    sheet = open_sheet(release.folder / str(release.image_table), columns.__contains__, problems)
+    sheet = open_sheet(release.fetch(str(release.image_table)), columns.__contains__, problems)
     if absent := [name for name in columns[:2] if name not in sheet.columns]:
         raise BadInputError(f"{sheet.name} has no column {' or '.join(absent)}. Add it.")
     files = sheet.text("file").str.replace("\\", "/", regex=False)
@@ -120,7 +120,7 @@ def _scans(
             scans["date"].where(used).groupby([scans[ID], scans["modality"]]).rank(method="dense")
         )
         scans["visit"] = rank.fillna(1) - 1
-    absent = scans["file"].map(lambda file: not (release.folder / str(file)).is_file())
+    absent = ~pd.Series(release.holds(map(str, scans["file"])), scans.index, bool)
     remedy = "Give each file's path from the release's folder, or remove the row."
     sheet.complain(
         "file", np.flatnonzero(used & absent & scans["file"].notna()), "a missing file", remedy

@@ -1,13 +1,15 @@
 """`release.yaml`: which files make up a release."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from oculomics.documents import Document, Name, read_document
+from oculomics.storage import Local, Location, locate, stamps
 
+FILE_NAME = "release.yaml"
 Autosome = Annotated[int, Field(ge=1, le=22)]
 COMPANIONS = {
     "bed": {"variants": ".bim", "sample": ".fam"},
@@ -33,15 +35,14 @@ class Fileset(Document):
     allele_order: Literal["ref-first", "ref-last"] = "ref-first"
     """Which of a BGEN file's alleles is the reference. It names variants and moves no score."""
 
-    def files(self, folder: Path) -> dict[str, Path]:
-        """The main file's `path`, and those of `variants`, `sample` and `info` that it has."""
-        main = folder / self.file
+    def files(self) -> dict[str, str]:
+        """The main file as `path`, and those of `variants`, `sample` and `info` that it has."""
         implied = {
-            name: main.with_suffix(suffix)
+            name: str(Path(self.file).with_suffix(suffix))
             for name, suffix in COMPANIONS.get(self.format, {}).items()
         }
         named = self.model_dump(include={"variants", "sample", "info"}, exclude_none=True)
-        return {"path": main} | implied | {name: folder / file for name, file in named.items()}
+        return {"path": self.file} | implied | named
 
 
 class Release(Document):
@@ -55,8 +56,8 @@ class Release(Document):
     """UK Biobank's own files, or `participants.csv` and `images.csv`."""
     simulated: bool = False
     """Marks every result as made up."""
-    folder: Path = Path()
-    """Where the data lie, relative to this file."""
+    folder: str = "."
+    """Where the data lie: a path, which may be relative to this file, or `s3://bucket/prefix`."""
     tables: list[str] = Field(min_length=1)
     """Tables of participants, joined on their id."""
     dictionary: list[str] = Field(default=[])
@@ -77,31 +78,46 @@ class Release(Document):
         (found,) = (fileset for fileset in self.genotypes if chromosome in fileset.chromosomes)
         return found
 
-    def table_files(self) -> list[Path]:
+    @property
+    def root(self) -> Location:
+        """The folder."""
+        return locate(self.folder)
+
+    def fetch(self, name: str) -> Path:
+        """One of its files, on this machine."""
+        return (self.root / name).fetch()
+
+    def table_files(self) -> list[str]:
         """Every file that the canonical tables are read from."""
         names = [*self.tables, *self.dictionary, self.image_table, self.kinship, *self.withdrawals]
-        return [self.folder / name for name in names if name]
+        return list(filter(None, names))
 
-    def genotype_files(self, chromosomes: Collection[int]) -> list[dict[str, Path]]:
+    def genotype_files(self, chromosomes: Collection[int]) -> list[dict[str, str]]:
         """The files of each fileset that holds one of these chromosomes."""
-        return [
-            each.files(self.folder)
-            for each in self.genotypes
-            if {*each.chromosomes} & {*chromosomes}
-        ]
+        return [each.files() for each in self.genotypes if {*each.chromosomes} & {*chromosomes}]
 
-    def sample_files(self, chromosomes: Collection[int]) -> list[Path]:
+    def sample_files(self, chromosomes: Collection[int]) -> list[str]:
         """Those filesets' lists of samples."""
         return [files["sample"] for files in self.genotype_files(chromosomes) if "sample" in files]
 
-    def missing_files(self, chromosomes: Collection[int]) -> list[Path]:
-        """Whatever a study of these chromosomes would read, and is not there."""
-        genotypes = [path for files in self.genotype_files(chromosomes) for path in files.values()]
-        folders = [self.folder / name for name in self.image_folders]
-        return [path for path in [*self.table_files(), *genotypes, *folders] if not path.exists()]
+    def parts(self, chromosomes: Collection[int]) -> list[str]:
+        """The files and folders that it names for a study of these chromosomes."""
+        genotypes = [name for files in self.genotype_files(chromosomes) for name in files.values()]
+        return [*self.table_files(), *genotypes, *self.image_folders]
+
+    def missing_files(self, chromosomes: Collection[int]) -> list[str]:
+        """Those of them that are not there."""
+        return [name for name in self.parts(chromosomes) if not (self.root / name).exists()]
+
+    def holds(self, names: Iterable[str]) -> list[bool]:
+        """Whether each of many files is there."""
+        return [stamp is not None for stamp in stamps(list(map(self.root.__truediv__, names)))]
 
 
-def read_release(path: Path) -> Release:
+def read_release(file: Location | Path) -> Release:
     """Read `release.yaml`, with its folder made absolute."""
-    release = read_document(path, Release)
-    return release.model_copy(update={"folder": (path.parent / release.folder).resolve()})
+    file = locate(file)
+    release = read_document(file.fetch(), Release, file)
+    root = locate(release.folder, file.parent)
+    folder = root.path.resolve() if isinstance(root, Local) else root
+    return release.model_copy(update={"folder": str(folder)})

@@ -31,7 +31,7 @@ def read_tables(
 ) -> Reading:
     """Every canonical table, empty where the release or the request has nothing for it."""
     check_files(release, request.chromosomes, problems)
-    lists = [*(release.folder / name for name in release.withdrawals), *withdrawal_lists]
+    lists = [*map(release.fetch, release.withdrawals), *withdrawal_lists]
     withdrawn = {participant_id for path in lists for participant_id in read_id_list(path)}
     shape = ukb if release.shape == "ukb" else generic
     reading: Reading = shape.read(release, request, withdrawn, problems)
@@ -40,7 +40,7 @@ def read_tables(
         problems.append(Problem(release.tables[0], "no participants", "Export the table again."))
     check_samples(release, request.chromosomes, people, problems)
     if release.kinship:
-        pairs = _kinship(release.folder / release.kinship, reading, problems)
+        pairs = _kinship(release.fetch(release.kinship), reading, problems)
         known = pairs[["participant_id", "relative_id"]].isin({*people, *withdrawn})
         if len(pairs) and not known.to_numpy().any():
             fault = "none of its ids is in the participant table"
@@ -67,7 +67,7 @@ def check_files(release: Release, chromosomes: Collection[int], problems: list[P
     """Note what is missing. Without its tables, nothing more can be said about a release."""
     missing = release.missing_files(chromosomes)
     remedy = "Restore it, or run `oculomics init` again to describe what is there."
-    faults = [Problem(str(path), "a missing file", remedy) for path in missing]
+    faults = [Problem(str(release.root / name), "a missing file", remedy) for name in missing]
     if {*missing} & {*release.table_files()}:
         raise BadInputError("\n  ".join(map(str, faults)))
     problems += faults

@@ -19,7 +19,7 @@ def check_samples(
     problems: list[Problem],
 ) -> None:
     """Ids that lie inside a VCF or BGEN file are checked when it is imported."""
-    paths = filter(Path.is_file, release.sample_files(chromosomes))
+    paths = filter(Path.is_file, map(release.fetch, release.sample_files(chromosomes)))
     # The chromosomes usually have identical lists.
     for path in {hashlib.sha256(path.read_bytes()).digest(): path for path in paths}.values():
         try:

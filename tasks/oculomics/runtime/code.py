@@ -6,7 +6,8 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
-from oculomics.runtime.digests import digest_file, digest_value
+from oculomics.runtime.digests import digest_value
+from oculomics.storage.local import digest_file
 
 PACKAGE = Path(__file__).parents[1]
 
@@ -20,18 +21,21 @@ DISTRIBUTIONS = {
     "xgboost": ("xgboost-cpu", "xgboost"),
     "yaml": ("pyyaml",),
 }
+CARRIERS = {"boto3", "botocore"}
+"""These only move bytes, so upgrading them must not make anything run again."""
 
 
 @cache
 def code_digest(module: str, package: Path = PACKAGE) -> str:
-    """Covers the package's modules, the data files beside them and the libraries' versions."""
-    files, libraries = reachable(module, package)
-    return digest_value(
-        [
-            {path.relative_to(package).as_posix(): digest_file(path) for path in sorted(files)},
-            {library: installed_versions(library) for library in sorted(libraries)},
-        ]
-    )
+    """Covers the package's modules, and the data files beside them."""
+    files = sorted(reachable(module, package)[0])
+    return digest_value({path.relative_to(package).as_posix(): digest_file(path) for path in files})
+
+
+@cache
+def library_versions(module: str) -> dict[str, list[str]]:
+    """Of the libraries that a module can import."""
+    return {name: installed_versions(name) for name in sorted(reachable(module)[1] - CARRIERS)}
 
 
 def reachable(module: str, package: Path = PACKAGE) -> tuple[set[Path], set[str]]:

@@ -1,13 +1,13 @@
 """A study's graph. Passing an output to another step is the only way to make an edge."""
 
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from oculomics.runtime.artifacts import Artifact
-from oculomics.runtime.step import Source, Step
+from oculomics.runtime.step import Run, Source, Step
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,10 @@ class Node:
     def upstream(self) -> list[str]:
         """Ids of the nodes whose outputs this one reads."""
         return sorted({ref.node for value in self.inputs.values() for ref in _refs(value)})
+
+    def sources_during(self, run: Run) -> dict[str, Source]:
+        """Its sources, as one run sees them."""
+        return {name: source.during(run) for name, source in self.sources.items()}
 
 
 class Plan:
@@ -83,6 +87,17 @@ class Plan:
 def outputs_of(nodes: Mapping[str, Node], output: str) -> dict[str, Ref]:
     """The same output of each of some named nodes."""
     return {name: node[output] for name, node in nodes.items()}
+
+
+def resolve(inputs: Mapping[str, Input], lookup: Callable[[Ref], object]) -> dict[str, object]:
+    """A node's inputs, with each reference replaced by what `lookup` makes of it."""
+
+    def one(value: Input) -> object:
+        if isinstance(value, Mapping):
+            return resolve(value, lookup)
+        return None if value is None else lookup(value)
+
+    return {name: one(value) for name, value in inputs.items()}
 
 
 def _refs(value: Input) -> list[Ref]:

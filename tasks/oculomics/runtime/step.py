@@ -11,10 +11,12 @@ from typing import Annotated, ClassVar, Literal, Self, get_args, get_origin, get
 
 from oculomics.programs import Program
 from oculomics.runtime.artifacts import Artifact, Role
-from oculomics.runtime.digests import digest_file, digest_value
+from oculomics.runtime.digests import digest_value
+from oculomics.runtime.receipts import Receipts
 from oculomics.runtime.workspace import Workspace
+from oculomics.storage import Local, Location
 
-Image = Literal["genetics", "imaging", "analysis"]
+Image = Literal["genetics", "regenie", "imaging", "analysis"]
 
 
 class Size(StrEnum):
@@ -32,11 +34,17 @@ class Run:
     id: str
     workspace: Workspace
     study_file: Path
-    release_file: Path
+    release_file: Location
+
+    @property
+    def receipts(self) -> Receipts:
+        """What has become of its nodes."""
+        return Receipts(self.workspace, self.id)
 
     def definition(self) -> str:
         """A digest of the two files, which must not change while the run lasts."""
-        return digest_value([digest_file(self.study_file), digest_file(self.release_file)])
+        files = Local(self.study_file), self.release_file
+        return digest_value([(file.read() or b"").hex() for file in files])
 
 
 class Source(ABC):

@@ -1,16 +1,15 @@
 """Results by key. A result exists once its manifest does, and never changes after that."""
 
-import shutil
-from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from oculomics.errors import BadInputError
-from oculomics.files import flush, written_aside
+from oculomics.errors import RunError
 from oculomics.runtime.artifacts import Role
-from oculomics.runtime.digests import digest_value, files_under
 from oculomics.runtime.workspace import Workspace, unique_name
+from oculomics.storage import Local, Location
+
+MANIFEST = "manifest.json"
 
 
 class Stored(BaseModel):
@@ -30,94 +29,75 @@ class Manifest(BaseModel):
     image: str
     size: str
     seconds: float
+    peak_memory_bytes: int | None = None
 
 
 class Store:
-    """A folder of `<key>/<attempt>/` outputs, each key with at most one manifest."""
+    """`<key>/<attempt>/` outputs, each key with at most one manifest."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+        self._digests = workspace.digests
         self._root = workspace.store
 
     def path(self, stored: Stored) -> Path:
-        """Where an output lies."""
-        return self._root / stored.path
+        """An output on this machine, checked against the digest that it was committed with."""
+        place = self._root / stored.path
+        path = place.fetch()
+        copy = None if isinstance(place, Local) else path
+        if self._digests.of_tree(place, copy) != stored.digest:
+            raise RunError(f"{place} is damaged. Start a new run, which will compute it again.")
+        return path
 
     def result(self, key: str) -> Manifest | None:
         """The result under a key. A damaged one is dropped, so that its step runs again."""
-        path = self._root / key / "manifest.json"
-        try:
-            manifest = Manifest.model_validate_json(path.read_bytes())
-        except FileNotFoundError:
+        file = self._root / key / MANIFEST
+        if (text := file.read()) is None:
             return None
+        try:
+            manifest = Manifest.model_validate_json(text)
         except ValidationError:
             pass
         else:
-            if all(map(self.is_intact, manifest.outputs.values())):
+            outputs = manifest.outputs.values()
+            if all(self._digests.of_tree(self._root / o.path) == o.digest for o in outputs):
                 return manifest
-        path.unlink(missing_ok=True)
+        file.remove()
         return None
 
-    def is_intact(self, stored: Stored) -> bool:
-        """Whether an output still has the content that was committed."""
-        return self._workspace.digests.of_tree(self.path(stored)) == stored.digest
+    def begin(self, key: str) -> str:
+        """A name for one attempt at a key."""
+        return f"{key}/{unique_name()}"
 
-    def begin(self, key: str) -> Path:
-        """A fresh folder for one attempt's outputs."""
-        attempt = self._root / key / unique_name()
-        attempt.mkdir(parents=True)
-        return attempt
+    def workplace(self, attempt: str) -> Path:
+        """The folder on this machine in which an attempt writes its outputs."""
+        (folder := (self._root / attempt).fetch()).mkdir(parents=True, exist_ok=True)
+        return folder
 
-    def progress(self, key: str) -> Path:
+    def progress(self, key: str) -> Location:
         """Where every attempt at a key keeps what the next can resume from."""
         return self._root / key / "progress"
 
-    def seal(self, path: Path, role: Role) -> Stored:
+    def seal(self, attempt: str, path: Path, role: Role) -> Stored:
         """Make an output durable and take its digest."""
-        for file in files_under(path):
-            flush(file)
-        digest = self._workspace.digests.of_tree(path)
-        return Stored(path=path.relative_to(self._root).as_posix(), digest=digest, role=role)
+        name = f"{attempt}/{path.name}"
+        (self._root / name).put(path)
+        return Stored(path=name, digest=self._digests.of_tree(self._root / name, path), role=role)
 
-    def commit(self, manifest: Manifest, attempt: Path) -> Manifest:
+    def abandon(self, attempt: str) -> None:
+        """Remove whatever an attempt has written."""
+        (self._root / attempt).remove()
+
+    def commit(self, manifest: Manifest, attempt: str) -> Manifest:
         """Create the manifest if it is absent. An attempt that loses the race adopts the winner."""
+        text = manifest.model_dump_json(indent=1).encode()
         while True:
             try:
-                target = self._root / manifest.key / "manifest.json"
-                with written_aside(target, overwrite=False) as aside:
-                    aside.write_text(manifest.model_dump_json(indent=1))
+                (self._root / manifest.key / MANIFEST).write(text, overwrite=False)
             except FileExistsError:
                 if winner := self.result(manifest.key):
-                    shutil.rmtree(attempt)
+                    # A request whose answer was lost is sent again, and then loses to itself.
+                    if winner.outputs != manifest.outputs:
+                        self.abandon(attempt)
                     return winner
             else:
                 return manifest
-
-    def claim(self, run_id: str, definition: str) -> None:
-        """Tie a run to its files, so that one release's results cannot go out as another's."""
-        path = self._receipt(run_id, "definition").with_suffix("")
-        if not path.exists():
-            with suppress(FileExistsError), written_aside(path, overwrite=False) as aside:
-                aside.write_text(definition)
-        if path.read_text() != definition:
-            raise BadInputError(
-                "The study file or release.yaml has changed since this run began. Start a new run."
-            )
-
-    def record(self, run_id: str, node_id: str, manifest: Manifest) -> None:
-        """Note which result a node had in a run, for the nodes after it."""
-        with written_aside(self._receipt(run_id, node_id)) as aside:
-            aside.write_text(manifest.model_dump_json(indent=1))
-
-    def forget(self, run_id: str, node_id: str) -> None:
-        """Drop a node's note before it runs again, so that a failure cannot leave a stale one."""
-        self._receipt(run_id, node_id).unlink(missing_ok=True)
-
-    def recorded(self, run_id: str, node_id: str) -> Manifest | None:
-        """The result that a node had in a run, if it has finished there."""
-        path = self._receipt(run_id, node_id)
-        return Manifest.model_validate_json(path.read_bytes()) if path.exists() else None
-
-    def _receipt(self, run_id: str, node_id: str) -> Path:
-        # A scheduler's run ids are free text, and unsafe as folder names.
-        return self._workspace.runs / digest_value(run_id)[:24] / f"{node_id}.json"

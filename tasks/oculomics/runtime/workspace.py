@@ -1,4 +1,4 @@
-"""The folder that holds all state. Its layout is decided here and nowhere else."""
+"""The folder or S3 prefix that holds all state. Its layout is decided here and nowhere else."""
 
 import os
 import secrets
@@ -7,59 +7,76 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from oculomics.errors import BadInputError
-from oculomics.files import written_aside
 from oculomics.runtime.digests import DigestMemo
+from oculomics.storage import Local, Location, locate
 
 FORMAT = 1
+WORKSPACE_VARIABLE = "OCULOMICS_WORKSPACE"
+SCAN_CACHE_VARIABLE = "OCULOMICS_SCAN_CACHE"
 
 
 class Workspace:
-    """Paths inside one workspace."""
+    """Places inside one workspace."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = root.absolute()
+    def __init__(self, root: Location | Path | str) -> None:
+        self.root = locate(root)
         self.store = self.root / "store"
         self.runs = self.root / "runs"
+        self.toolchains = self.root / "toolchains"
+        self.listings = self.root / "listings"
+        self.landed = self.root / "landed"
         self.ledgers = self.root / "ledgers"
-        self.scans = os.environ.get("OCULOMICS_SCAN_CACHE") or str(self.root / "scans")
-        """A folder, or an S3 prefix."""
+        self.models = self.root / "models"
+        self.scans = locate(os.environ.get(SCAN_CACHE_VARIABLE) or self.root / "scans")
         self.withdrawals = self.root / "withdrawals"
         self.restricted = self.root / "restricted"
         self.reports = self.root / "reports"
-        self.postgres = self.root / "postgres"
-        self.demo = self.root / "demo"
-        self.airflow = self.root / "airflow"
         self.real_data_marker = self.root / "holds-real-data"
-        self.digests = DigestMemo(self.root / "digests.sqlite")
+        self.digests = DigestMemo(self.root / "digests")
+        self.postgres = self.root.path / "postgres" if isinstance(self.root, Local) else None
+        """The private database, which only a folder can hold."""
 
     @classmethod
     def from_environment(cls) -> "Workspace":
         """`OCULOMICS_WORKSPACE`, or `./workspace`. Nothing is created yet."""
-        location = os.environ.get("OCULOMICS_WORKSPACE") or "workspace"
-        if "://" in location:
-            raise BadInputError("OCULOMICS_WORKSPACE must be a folder; mount a bucket to use one.")
-        return cls(Path(location).expanduser())
+        return cls(os.environ.get(WORKSPACE_VARIABLE) or "workspace")
+
+    def folder(self, name: str) -> Path:
+        """A place for the demo or the trial Airflow, neither of which can live on S3."""
+        if not isinstance(self.root, Local):
+            raise BadInputError(f"This command needs {WORKSPACE_VARIABLE} to be a folder.")
+        return self.root.path / name
 
     def open(self) -> "Workspace":
         """Create the workspace, readable by its owner alone, or check an existing one's format."""
-        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        marker = self.root / "format"
-        if not marker.exists():
-            with suppress(FileExistsError), written_aside(marker, overwrite=False) as aside:
-                aside.write_text(f"{FORMAT}\n")
-        if (found := marker.read_text().strip()) != str(FORMAT):
+        if isinstance(self.root, Local):
+            self.root.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if (found := settle(self.root / "format", f"{FORMAT}\n").strip()) != str(FORMAT):
             raise BadInputError(
                 f"{self.root} has format {found}, and this version reads format {FORMAT}. "
                 "Upgrade oculomics."
             )
         return self
 
-    def keep_restricted(self, details: str) -> Path:
+    def open_restricted(self) -> Location:
+        """The place for what shows participants, closed to others even if the workspace is not."""
+        if isinstance(self.restricted, Local):
+            self.restricted.path.mkdir(mode=0o700, exist_ok=True)
+        return self.restricted
+
+    def keep_restricted(self, details: str) -> Location:
         """File text that may identify participants, and return where it is."""
-        self.restricted.mkdir(mode=0o700, exist_ok=True)
-        path = self.restricted / f"{unique_name()}.txt"
-        path.write_text(details, encoding="utf-8")
-        return path
+        place = self.open_restricted() / f"{unique_name()}.txt"
+        place.write(details.encode(errors="backslashreplace"))
+        return place
+
+
+def settle(file: Location, text: str) -> str:
+    """Write a file unless it is there, and return what its first writer wrote."""
+    while (found := file.read()) is None:
+        with suppress(FileExistsError):
+            file.write(text.encode(), overwrite=False)
+    return found.decode()
 
 
 def unique_name() -> str:

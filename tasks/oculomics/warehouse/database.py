@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 
 import psycopg2
@@ -18,10 +18,17 @@ WRITER_LOCK = 0x6F63756C
 
 
 @contextmanager
-def connect(private_folder: Path) -> Iterator[Connection]:
+def connect(private_folder: Path | None) -> Iterator[Connection]:
     """The database at `OCULOMICS_DATABASE_URL`, or else the private one in this folder."""
     url = os.environ.get(URL_VARIABLE)
-    with nullcontext(url) if url else private_server(private_folder) as dsn:
+    server: AbstractContextManager[str]
+    if url:
+        server = nullcontext(url)
+    elif private_folder:
+        server = private_server(private_folder)
+    else:
+        raise BadInputError(f"A workspace on S3 cannot hold a database. Set {URL_VARIABLE}.")
+    with server as dsn:
         try:
             connection = psycopg2.connect(dsn, connect_timeout=30, client_encoding="UTF8")
         except psycopg2.ProgrammingError:

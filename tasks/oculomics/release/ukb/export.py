@@ -29,9 +29,9 @@ class Layout:
     """A release's headers and dictionary, with no row read."""
 
     def __init__(self, release: Release) -> None:
-        self.dictionary = Dictionary(release.folder / name for name in release.dictionary)
+        self.dictionary = Dictionary(map(release.fetch, release.dictionary))
         self.headers = [
-            require_header(release.folder / name, ID_COLUMN.fullmatch, "eid")
+            require_header(release.fetch(name), ID_COLUMN.fullmatch, "eid")
             for name in release.tables
         ]
         names = [name for header in self.headers for name in header.names]

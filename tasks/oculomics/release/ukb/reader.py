@@ -187,7 +187,7 @@ def _scans(release: Release, modality: str, export: Export) -> pd.DataFrame:
     ids = export.sheet.ids.rename("participant_id").drop_duplicates()
     scans = list_scans(release)
     scans = scans[scans["modality"] == modality].merge(ids.rename_axis("row").reset_index())
-    absent = scans.loc[[not (release.folder / file).is_file() for file in scans["file"]]]
+    absent = scans.loc[[not is_there for is_there in release.holds(scans["file"])]]
     if len(absent):
         rows = describe_rows(absent["participant_id"], absent["file"])
         remedy = "Restore their targets, or remove the links."

@@ -55,7 +55,7 @@ def survey(release: Release, outcome: str | None) -> Survey:
         sample = files.iloc[:: max(1, len(files) // SAMPLED_SCANS)]
         colour = found.modality != "oct"
         counts = Counter(
-            filter(None, (count_slices(release.folder / f, colour=colour) for f in sample))
+            filter(None, (count_slices(release.fetch(f), colour=colour) for f in sample))
         )
         found.scans, found.slices = len(files), max(counts, key=counts.__getitem__, default=1)
     if layout:
@@ -95,7 +95,7 @@ def _ukb(layout: Layout, outcome: str | None) -> Survey:
 
 
 def _generic(release: Release, outcome_column: str | None) -> Survey:
-    sheet = generic.open_sheet(release.folder / release.tables[0], bool, [])
+    sheet = generic.open_sheet(release.fetch(release.tables[0]), bool, [])
     column = tidy(outcome_column) if outcome_column else _outcome_column(sheet)
     if column not in sheet.columns:
         raise BadInputError(f"{sheet.name} has no column {column}. Name another with --outcome.")

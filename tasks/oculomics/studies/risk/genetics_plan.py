@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from oculomics.programs import PLINK2, REGENIE
 from oculomics.runtime.plan import Node, Plan, Ref, outputs_of
-from oculomics.runtime.step import Step
+from oculomics.runtime.step import Image, Step
 from oculomics.studies.intake.plan import Intake
 from oculomics.studies.intake.steps import association
 from oculomics.studies.intake.steps.association import StudyFiles
@@ -13,6 +13,11 @@ from oculomics.studies.risk.settings import Genetics, OutsideScore, RiskStudy
 from oculomics.studies.risk.steps import genetics, outside
 
 PROGRAMS = {"builtin": (), "plink2": (PLINK2,), "regenie": (PLINK2, REGENIE)}
+
+
+def _with_engine(step: Step, engine: str) -> Step:
+    image: Image = "regenie" if engine == "regenie" else step.image
+    return replace(step, programs=PROGRAMS[engine], image=image)
 
 
 @dataclass
@@ -108,13 +113,13 @@ class GeneticsPlan:
         )["traits"]
         if options.model == "two-step":
             first_step = self.plan.add(
-                replace(genetics.fit_background, programs=PROGRAMS[options.engine]),
+                _with_engine(genetics.fit_background, options.engine),
                 genotypes=self.intake.genotypes,
                 selection=self.selection,
                 traits=traits,
                 options=options,
             )["background"]
-        step = replace(genetics.run_gwas, programs=PROGRAMS[options.engine])
+        step = _with_engine(genetics.run_gwas, options.engine)
         return traits, self._by_chromosome(
             step, traits=traits, background=first_step, options=options
         )

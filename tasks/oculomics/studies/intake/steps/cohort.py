@@ -1,14 +1,14 @@
 """Defining the cohort, and splitting it by the ledger."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from oculomics.errors import BadInputError
-from oculomics.files import written_aside
 from oculomics.release.manifest import read_release
 from oculomics.runtime.artifacts import AggregateOut, In, Out, Record, Table
 from oculomics.runtime.step import Source, step
+from oculomics.storage import Location
 
 MAX_TORN_SHARE = 0.05
 
@@ -30,13 +30,14 @@ class Ledger(Source):
 
     updated_by_step = True
 
-    def folder(self) -> Path:
+    def folder(self) -> Location:
         """The cohort's folder."""
         return self.run.workspace.ledgers / read_release(self.run.release_file).cohort
 
-    def batches(self) -> list[Path]:
+    def batches(self) -> list[Location]:
         """Oldest first."""
-        return sorted(self.folder().glob("[0-9]*.parquet"))
+        folder = self.folder()
+        return [folder / name for name in folder.names() if re.fullmatch(r"\d+\.parquet", name)]
 
     def fingerprint(self) -> object:
         """The content of every batch."""
@@ -139,7 +140,9 @@ def assign_split(
     while True:
         batches = ledger.batches()
         rng = np.random.default_rng([seed, len(batches)])
-        added, table["fold"] = splitting.deal(table, [Table(b).read() for b in batches], rng)
+        added, table["fold"] = splitting.deal(
+            table, [Table(b.fetch()).read() for b in batches], rng
+        )
         if (torn := int(table["is_eligible"].sum()) - len(kept())) > MAX_TORN_SHARE * len(table):
             raise BadInputError(
                 f"{torn:,} people are linked to someone whom the ledger has in another fold. If "
@@ -155,8 +158,8 @@ def assign_split(
             break
         # Whoever wins the race to write the next batch, it is read back and dealt around.
         target = ledger.folder() / f"{len(batches) + 1:06d}.parquet"
-        with suppress(FileExistsError), written_aside(target, overwrite=False) as aside:
-            Table(aside).write(added)
+        with suppress(FileExistsError):
+            target.write(added.to_parquet(index=False, compression="zstd"), overwrite=False)
 
     members = kept()
     rows = [*stages.read(), count_stage("in the cohort", members["is_case"])]

@@ -10,6 +10,7 @@ from oculomics.programs import PLINK2
 from oculomics.release.manifest import Fileset, read_release
 from oculomics.runtime.artifacts import Folder, In, ModelOut, Out, Record, Table
 from oculomics.runtime.step import Size, Source, step
+from oculomics.storage import Location, locate
 
 
 def fileset(folder: Folder) -> Path:
@@ -17,9 +18,10 @@ def fileset(folder: Folder) -> Path:
     return folder.path / "genotypes"
 
 
-def as_source(files: Fileset, folder: Path) -> plink2.Source:
+def as_source(files: Fileset, folder: Location | Path) -> plink2.Source:
     """A release's fileset, as plink2 is pointed at it."""
-    return plink2.Source(files.format, allele_order=files.allele_order, **files.files(folder))
+    paths = {role: (locate(folder) / name).fetch() for role, name in files.files().items()}
+    return plink2.Source(files.format, allele_order=files.allele_order, **paths)
 
 
 @dataclass
@@ -31,13 +33,15 @@ class GenotypeFiles(Source):
     def source(self) -> plink2.Source:
         """Where plink2 finds them."""
         release = read_release(self.run.release_file)
-        return as_source(release.fileset(self.chromosome), release.folder)
+        return as_source(release.fileset(self.chromosome), release.root)
 
     def fingerprint(self) -> object:
         """Their content, and how they are to be read."""
         release = read_release(self.run.release_file)
         files = release.fileset(self.chromosome)
-        digests = self.run.workspace.digests.of_files([*files.files(release.folder).values()])
+        digests = self.run.workspace.digests.of_files(
+            [release.root / n for n in files.files().values()]
+        )
         return [files.format, files.allele_order, digests]
 
 

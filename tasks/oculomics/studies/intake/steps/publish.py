@@ -1,25 +1,24 @@
 """Handing results over: tables to Postgres, and the report to its shelf."""
 
-import shutil
 from dataclasses import dataclass
-from pathlib import Path
 
-from oculomics.files import written_aside
 from oculomics.release.manifest import read_release
 from oculomics.runtime.artifacts import Folder, In, Table
-from oculomics.runtime.digests import digest_file, digest_value
+from oculomics.runtime.digests import digest_value
 from oculomics.runtime.step import Source, step
 from oculomics.runtime.workspace import Workspace
+from oculomics.storage import Location
+from oculomics.storage.local import digest_file
 
 REPORT = "report.html"
 
 
-def report_path(workspace: Workspace, study: str, release_id: str) -> Path:
+def report_path(workspace: Workspace, study: str, release_id: str) -> Location:
     """Where a published release's report is."""
     return workspace.reports / study / f"{release_id}.html"
 
 
-def restricted_path(workspace: Workspace, study: str, release_id: str) -> Path:
+def restricted_path(workspace: Workspace, study: str, release_id: str) -> Location:
     """The folder for its pages that show participants."""
     return workspace.restricted / study / release_id
 
@@ -46,7 +45,7 @@ class Destination(Source):
             self.study,
             release.release_id,
             repr(shown),
-            report.exists() and digest_file(report),
+            workspace.digests.of_tree(report),
             workspace.digests.of_tree(restricted_path(workspace, self.study, release.release_id)),
         ]
 
@@ -65,18 +64,15 @@ def publish_results(
     workspace, study = destination.run.workspace, destination.study
     release = read_release(destination.run.release_file)
     paths = {view: table.path for view, table in tables.items()}
-    digest = digest_value(workspace.digests.of_files(list(paths.values())))
+    digest = digest_value(list(map(digest_file, paths.values())))
     with connect(workspace.postgres) as connection:
         publish(
             connection,
             Publication(study, release.release_id, release.cohort, release.simulated, digest),
             paths,
         )
-    with written_aside(report_path(workspace, study, release.release_id)) as aside:
-        shutil.copyfile(report.path / REPORT, aside)
-    shutil.rmtree(
-        shelf := restricted_path(workspace, study, release.release_id), ignore_errors=True
-    )
+    report_path(workspace, study, release.release_id).put(report.path / REPORT)
+    (shelf := restricted_path(workspace, study, release.release_id)).remove()
     if restricted:
-        workspace.restricted.mkdir(mode=0o700, exist_ok=True)
-        shutil.copytree(restricted.path, shelf, dirs_exist_ok=True)
+        workspace.open_restricted()
+        shelf.put(restricted.path)

@@ -1,20 +1,23 @@
 """The gate. Every later step reads these steps' tables, so none can run on a refused release."""
 
-import itertools
+import json
 import logging
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NoReturn
 
 from oculomics.cohort.options import Criterion
-from oculomics.errors import BadInputError
-from oculomics.release.manifest import read_release
+from oculomics.errors import BadInputError, DriftError
+from oculomics.release.manifest import Release, read_release
 from oculomics.release.options import DriftLimits
 from oculomics.release.problems import Problem, Verdict, list_rows
 from oculomics.release.request import Request
+from oculomics.release.ukb.bulk import scan_files
 from oculomics.runtime.artifacts import AggregateOut, In, Out, Record, Table
-from oculomics.runtime.digests import digest_value, files_under
+from oculomics.runtime.code import code_digest
+from oculomics.runtime.digests import digest_value
 from oculomics.runtime.step import Size, Source, step
+from oculomics.storage import Location
 from oculomics.studies.intake.steps.verdicts import History, Refusals
 
 LISTED_FIELDS = 10
@@ -28,36 +31,43 @@ class ReleaseTables(Source):
 
     request: Request
 
-    def withdrawal_lists(self) -> list[Path]:
+    def withdrawal_lists(self) -> list[Location]:
         """The lists in the workspace, which apply to every release."""
-        listed = files_under(self.run.workspace.withdrawals)
-        return [path for path in listed if not path.name.startswith(".")]
+        folder = self.run.workspace.withdrawals
+        return [folder / name for name in folder.listing() if not Path(name).name.startswith(".")]
 
     def fingerprint(self) -> object:
         """The content of every table and scan, and which files are missing."""
-        release = read_release(self.run.release_file)
-        scans: list[str] = []
-        if self.request.modalities:
-            from oculomics.release.reader import list_scans
-
-            try:
-                listed = list_scans(release).query("modality in @self.request.modalities")
-            except BadInputError as error:
-                return str(error)  # The step will meet it too, and report it with the rest.
-            scans = sorted(listed["file"].dropna())
-        files = [
-            *release.table_files(),
-            *release.sample_files(self.request.chromosomes),
-            *self.withdrawal_lists(),
-            *map(release.folder.joinpath, scans),
-        ]
-        there = [path.is_file() for path in files]
-        digests = self.run.workspace.digests.of_files([*itertools.compress(files, there)])
+        release, digests = read_release(self.run.release_file), self.run.workspace.digests
+        try:
+            scans = self._scans(release) if self.request.modalities else []
+        except BadInputError as error:
+            return str(error)  # The step will meet it too, and report it with the rest.
+        tables = [*release.table_files(), *release.sample_files(self.request.chromosomes)]
+        groups = [list(map(release.root.__truediv__, names)) for names in (tables, scans)]
+        contents = [digests.of_present(files) for files in (*groups, self.withdrawal_lists())]
         roles = release.model_dump(
             exclude={"release_id", "cohort", "simulated", "folder", "genotypes"}
         )
-        missing = list(map(str, release.missing_files(self.request.chromosomes)))
-        return digest_value([roles, scans, there, digests, missing])
+        return digest_value(
+            [roles, scans, contents, release.missing_files(self.request.chromosomes)]
+        )
+
+    def _scans(self, release: Release) -> list[str]:
+        """An image table's list is kept, because a scheduler has nothing to read tables with."""
+        wanted, workspace = self.request.modalities, self.run.workspace
+        if not release.image_table:
+            return sorted(file for scan, file in scan_files(release).items() if scan[1] in wanted)
+        table = workspace.digests.of_present([release.root / release.image_table])
+        kept = workspace.listings / digest_value([table, wanted, code_digest(__name__)])
+        if (text := kept.read()) is None:
+            from oculomics.release.reader import list_scans
+
+            listed = list_scans(release).query("modality in @wanted")
+            text = json.dumps(sorted(listed["file"].dropna())).encode()
+            if table == workspace.digests.of_present([release.root / release.image_table]):
+                kept.write(text)
+        return list(json.loads(text))
 
 
 @step(image="analysis", size=Size.LARGE)
@@ -83,7 +93,8 @@ def validate_release(
     manifest = read_release(release.run.release_file)
     problems: list[Problem] = []
     try:
-        reading = read_tables(manifest, request, release.withdrawal_lists(), problems)
+        lists = [file.fetch() for file in release.withdrawal_lists()]
+        reading = read_tables(manifest, request, lists, problems)
     except BadInputError as error:
         fatal = Verdict("reading", "The release", "readable", False, None, str(error))
         verdicts = [*(problem.verdict() for problem in dict.fromkeys(problems)), fatal]
@@ -95,7 +106,7 @@ def validate_release(
     if problems:
         _refuse(refusals, verdicts, list_rows(problems))
     tables = reading.tables
-    paths = [manifest.folder / file for file in tables["scans"]["file"]]
+    paths = list(map(manifest.root.__truediv__, tables["scans"]["file"]))
     scans.write(tables["scans"].assign(digest=release.run.workspace.digests.of_files(paths)))
     participants.write(tables["participants"])
     # The ids alone, so that a corrected value does not import the genotypes again.
@@ -193,6 +204,7 @@ def _refuse(
         ["The release was refused:", *(v.message for v in verdicts if not v.passed)]
     )
     page = refusals.record(verdicts, refused=True)
-    raise BadInputError(
+    is_drift = all(verdict.passed or verdict.kind == "drift" for verdict in verdicts)
+    raise (DriftError if is_drift else BadInputError)(
         "\n".join(filter(None, [failures, advice, f"Data Docs: {page}"])), details=details
     )

@@ -1,7 +1,6 @@
 """Decoding each scan once, into a cache that every release and study shares."""
 
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from oculomics.errors import BadInputError
@@ -10,7 +9,7 @@ from oculomics.release.manifest import read_release
 from oculomics.runtime.artifacts import AggregateOut, In, Out, Record, Table
 from oculomics.runtime.digests import digest_value
 from oculomics.runtime.step import Size, Source, step
-from oculomics.storage import Storage, open_storage
+from oculomics.storage import Location
 
 if TYPE_CHECKING:
     from oculomics.imaging.cache import ScanCache
@@ -25,9 +24,9 @@ FIRST_LATE_VISIT = 2
 class ReleaseFolder(Source):
     """Where the scans' files are."""
 
-    def path(self) -> Path:
+    def root(self) -> Location:
         """The release's folder."""
-        return read_release(self.run.release_file).folder
+        return read_release(self.run.release_file).root
 
     def fingerprint(self) -> object:
         """Nothing, because the validated table of scans holds each file's digest."""
@@ -44,9 +43,9 @@ class DecodedScans(Source):
         """Which cache this is. The table of scans says what is read from it."""
         return digest_value([asdict(self.recipe), CACHE_VERSION])[:16]
 
-    def storage(self) -> Storage:
+    def storage(self) -> Location:
         """A new recipe or version gets a new folder."""
-        return open_storage(f"{self.run.workspace.scans}/{DecodedScans.fingerprint(self)}")
+        return self.run.workspace.scans / str(DecodedScans.fingerprint(self))
 
     def open(self) -> "ScanCache":
         """The cache itself."""
@@ -62,7 +61,7 @@ class GrowingCache(DecodedScans):
 
     def fingerprint(self) -> object:
         """Its size too, so that scans deleted from it are decoded again."""
-        return [super().fingerprint(), self.storage().count()]
+        return [super().fingerprint(), len(self.storage().names())]
 
 
 @step(image="imaging", size=Size.LARGE)
@@ -88,7 +87,7 @@ def decode_scans(
         raise BadInputError(
             f"No {modality} scan has a quality above `quality_above`. Lower it, or set it to null."
         )
-    decoded, small = ingest(chosen, folder.path(), cache.open())
+    decoded, small = ingest(chosen, folder.root(), cache.open())
     faulty = decoded.dropna(subset="fault")
     causes = ", ".join(f"{n:,} {fault}" for fault, n in faulty["fault"].value_counts().items())
     summary = f"{len(faulty):,} of {len(decoded):,} {modality} scans could not be used ({causes})."

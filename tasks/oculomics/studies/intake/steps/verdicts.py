@@ -3,22 +3,21 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from oculomics.files import written_aside
 from oculomics.release.manifest import read_release
 from oculomics.release.problems import Verdict
 from oculomics.release.request import Request
 from oculomics.runtime.digests import digest_value
 from oculomics.runtime.step import Source
 from oculomics.runtime.workspace import Workspace
+from oculomics.storage import Location
 
 if TYPE_CHECKING:
     from psycopg2.extensions import connection as Connection
 
 
-def validation_page(workspace: Workspace, study: str, release_id: str) -> Path:
+def validation_page(workspace: Workspace, study: str, release_id: str) -> Location:
     """Where a release's Data Docs are."""
     return workspace.reports / study / "validation" / f"{release_id}.html"
 
@@ -34,7 +33,7 @@ class Refusals(Source):
         """Nothing, since a step that succeeds neither reads nor writes here."""
         return None
 
-    def record(self, verdicts: Sequence[Verdict], *, refused: bool) -> Path:
+    def record(self, verdicts: Sequence[Verdict], *, refused: bool) -> Location:
         """Store the verdicts, and return their page."""
         from oculomics.release.expectations import data_docs
         from oculomics.release.tables import definitions
@@ -55,8 +54,7 @@ class Refusals(Source):
             data_docs=data_docs(verdicts, definitions(self.request)),
         )
         page = validation_page(self.run.workspace, self.study, release.release_id)
-        with written_aside(page) as aside:
-            aside.write_text(html, encoding="utf-8")
+        page.write(html.encode())
         return page
 
     @contextmanager

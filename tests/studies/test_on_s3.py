@@ -1,0 +1,55 @@
+import pytest
+
+from oculomics.warehouse.server import private_server
+from tests.projects import Project, write_clinic
+
+
+def test_a_release_and_a_workspace_on_s3_give_the_local_results(finished, bucket, tmp_path):
+    remote, landed = Project(tmp_path / "remote"), bucket / "releases/first"
+    finished.call("upload", "release.yaml", landed)
+    with private_server(tmp_path / "postgres") as url:
+        settings = {"OCULOMICS_WORKSPACE": str(bucket / "workspace"), "OCULOMICS_DATABASE_URL": url}
+        command = "run", finished.folder / "study.yaml", landed / "release.yaml"
+
+        remote.call(*command, env=settings)
+        again = remote.call(*command, env=settings).stdout
+
+        scores = "SELECT * FROM restricted.risk_scores ORDER BY participant_id, features, learner"
+        assert (
+            remote.call("query", scores, env=settings).stdout
+            == finished.call("query", scores).stdout
+        )
+        steps = (
+            "SELECT DISTINCT outcome, peak_memory_bytes > 1e7 FROM reporting.step_runs ORDER BY 1"
+        )
+        assert remote.call("query", steps, env=settings).stdout.split()[1:] == [
+            "cached,",
+            "ran,True",
+        ]
+    assert "\n0 steps ran" in again
+    assert remote.call("report", env=settings).stdout.startswith(f"{bucket}workspace/reports/risk/")
+    assert not list(remote.folder.iterdir())
+
+
+@pytest.fixture
+def clinic(project, tmp_path):
+    write_clinic(tmp_path / "clinic")
+    project.init(tmp_path / "clinic", "--quick")
+    return project
+
+
+def test_a_workspace_on_s3_needs_a_database(clinic, bucket):
+    refusal = clinic.run(status=2, env={"OCULOMICS_WORKSPACE": str(bucket)}).stdout
+    assert "Set OCULOMICS_DATABASE_URL" in refusal
+
+
+def test_an_upload_never_replaces_a_release_or_lands_half_of_one(clinic, tmp_path):
+    clinic.call("upload", "release.yaml", tmp_path / "first")
+    assert (
+        "already holds"
+        in clinic.call("upload", "release.yaml", tmp_path / "first", status=2).stdout
+    )
+    with clinic.editing("release.yaml") as release:
+        release["tables"] = ["../first/participants.csv"]
+    assert "outside" in clinic.call("upload", "release.yaml", tmp_path / "second", status=2).stdout
+    assert not (tmp_path / "second").exists()
