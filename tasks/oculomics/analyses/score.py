@@ -15,7 +15,8 @@ from oculomics.analyses.people import shared_people
 from oculomics.errors import BadInputError
 from oculomics.genetics import matching, threads
 from oculomics.genetics.adjustment import adjust_for_ancestry
-from oculomics.genetics.genotypes import Genotypes
+from oculomics.genetics.frozen import Weights
+from oculomics.genetics.genotypes import Genotypes, among_views
 from oculomics.genetics.opening import open_chromosomes
 from oculomics.genetics.score import mean_dosages, never_called, score_heterozygosity
 from oculomics.genetics.score import score as score_dosages
@@ -78,34 +79,19 @@ def apply_scores(
     views: Sequence[Genotypes],
     scorings: Sequence[Scoring],
     *,
-    typical: pd.Series | None = None,
     drop_ambiguous: bool = False,
 ) -> tuple[np.ndarray, list[str]]:
-    """`people x scores`, and an account of each file's matching.
-
-    A missing call counts as the mean dosage of the `typical` people, or of everyone.
-    """
+    """`people x scores`, and an account of each file's matching. A missing call is the mean."""
     variants = pd.concat([view.variants for view in views])
-
-    def find(scoring: Scoring) -> matching.Matches:
-        matches = matching.match(scoring.variants, variants, drop_ambiguous=drop_ambiguous)
-        matches.counts["declared but not in the file"] = scoring.declared - len(scoring.variants)
-        matches.require(scoring.declared, scoring.source, scoring.build)
-        return matches
-
-    found = list(threads.in_order(find, scorings))
+    found = list(threads.in_order(lambda each: _find(each, variants, drop_ambiguous), scorings))
     used = np.flatnonzero(np.bincount(np.concatenate([matches.ours for matches in found])))
     weights, dominance, constant = _per_alt_allele(scorings, found, used)
-    sums, start, uncalled = np.tile(constant, (views[0].n_people, 1)), 0, []
-    for view in views:
-        own = slice(*np.searchsorted(used, [start, start + view.n_variants]))
-        start, view = start + view.n_variants, view[used[own] - start]
-        if view.n_variants:
-            known = view if typical is None else view.of_people(typical)
-            sums += score_dosages(view, weights[own], mean := mean_dosages(known))
-            uncalled += list(used[own][mean == 0][never_called(known[mean == 0])])
+    sums, uncalled = np.tile(constant, (views[0].n_people, 1)), []
+    for view, own in among_views(views, used):
+        sums += score_dosages(view, weights[own], mean := mean_dosages(view))
+        uncalled += list(used[own][mean == 0][never_called(view[mean == 0])])
         if len(bent := np.flatnonzero(dominance[own].any(axis=1))):
-            sums += score_heterozygosity(view[bent], dominance[own][bent], typical)
+            sums += score_heterozygosity(view[bent], dominance[own][bent])
     if (
         uncalled
     ):  # With no mean to stand in for them, they were taken as REF. They must add nothing.
@@ -117,6 +103,30 @@ def apply_scores(
     for account in accounts:
         log.info("%s", account)
     return sums, accounts
+
+
+def freeze_scoring(views: Sequence[Genotypes], scoring: Scoring) -> tuple[list[Weights], str]:
+    """One score's weights on each view's variants, with its people's means, and an account.
+
+    The sums that they give differ from those of `apply_scores` by a constant.
+    """
+    matches = _find(scoring, pd.concat([view.variants for view in views]), drop_ambiguous=False)
+    weights, dominance, _ = _per_alt_allele([scoring], [matches], matches.ours)
+    parts, uncalled = [], []
+    for view, own in among_views(views, matches.ours):
+        parts.append(Weights.of(view, weights[own], mean := mean_dosages(view), dominance[own]))
+        uncalled += list(matches.ours[own][mean == 0][never_called(view[mean == 0])])
+    if uncalled:
+        matches = matches.without(np.array(uncalled), "with no calls")
+        matches.require(scoring.declared, scoring.source, scoring.build)
+    return parts, f"{scoring.source}: {matches}."
+
+
+def _find(scoring: Scoring, variants: pd.DataFrame, drop_ambiguous: bool) -> matching.Matches:
+    matches = matching.match(scoring.variants, variants, drop_ambiguous=drop_ambiguous)
+    matches.counts["declared but not in the file"] = scoring.declared - len(scoring.variants)
+    matches.require(scoring.declared, scoring.source, scoring.build)
+    return matches
 
 
 def _per_alt_allele(

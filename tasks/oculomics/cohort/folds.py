@@ -51,23 +51,38 @@ def passes(fold: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def cross_fitted(
-    people: pd.DataFrame, scores: np.ndarray, names: list[str]
+    people: pd.DataFrame, scores: np.ndarray, names: list[str], scalers: pd.DataFrame | None = None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each pass's standardised scores, and the scalers, from `people x models x names` raw scores.
 
     Each model's scores are standardised, without labels, on the people it held out, which puts
-    all the models on one scale. `people` has `participant_id` and `fold`.
+    all the models on one scale. Given the scalers of an earlier call, it uses those instead.
+    `people` has `participant_id` and `fold`.
     """
-    fold = people["fold"].to_numpy()
+    fold, models = people["fold"].to_numpy(), scores.shape[1]
+    scalers = _scalers(fold, scores, names) if scalers is None else scalers
+    mean, sd = (scalers[name].to_numpy().reshape(scores.shape[1:]) for name in ("mean", "sd"))
+    person, through = passes(fold)
+    model = model_of(through, models)
+    values = ((scores[person, model] - mean[model]) / sd[model]).astype(np.float32)
+    keys = pd.DataFrame({"participant_id": people["participant_id"].array.take(person)})
+    return keys.assign(fold=through).join(pd.DataFrame(values, columns=names)), scalers
+
+
+def routed(cohort: pd.DataFrame, ledger_batches: int) -> pd.DataFrame:
+    """The cohort as models trained on the ledger's first batches must see it.
+
+    Whoever was dealt later `is_new`. No model saw them, so they pass through all, like test people.
+    """
+    is_new = cohort["ledger_batch"] > ledger_batches
+    return cohort.assign(is_new=is_new, fold=cohort["fold"].mask(is_new, TEST))
+
+
+def _scalers(fold: np.ndarray, scores: np.ndarray, names: list[str]) -> pd.DataFrame:
     models = scores.shape[1]
     held_out = [scores[model_of(fold, models) == model, model] for model in range(models)]
     mean = np.stack([own.mean(axis=0, dtype=np.float64) for own in held_out])
     sd = np.stack([own.std(axis=0, dtype=np.float64) for own in held_out])
     sd[sd == 0] = 1
-    person, through = passes(fold)
-    model = model_of(through, models)
-    values = ((scores[person, model] - mean[model]) / sd[model]).astype(np.float32)
-    keys = pd.DataFrame({"participant_id": people["participant_id"].array.take(person)})
-    table = keys.assign(fold=through).join(pd.DataFrame(values, columns=names))
     index = pd.MultiIndex.from_product([range(models), names], names=["model", "name"])
-    return table, pd.DataFrame({"mean": mean.ravel(), "sd": sd.ravel()}, index=index).reset_index()
+    return pd.DataFrame({"mean": mean.ravel(), "sd": sd.ravel()}, index=index).reset_index()

@@ -4,7 +4,7 @@ import itertools
 import json
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import xgboost as xgb
@@ -37,6 +37,13 @@ class BoostedModel:
             "start": self.start and self.start.describe(),
             "booster": json.loads(self.booster.save_raw("json")),
         }
+
+    @classmethod
+    def restore(cls, described: dict[str, Any]) -> Self:
+        """The model that `describe` gave."""
+        booster = xgb.Booster(model_file=bytearray(json.dumps(described["booster"]).encode()))
+        start = described["start"] and LinearModel.restore(described["start"])
+        return cls(booster, described["chosen"], start)
 
 
 def fit_boosted(

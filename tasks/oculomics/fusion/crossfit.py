@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -56,7 +56,6 @@ def cross_fit(
     """Both frames have a row for each pass. `passes` has `fold`, `is_test` and `is_case`."""
     owner = model_of(passes["fold"].to_numpy(), PAIRED)
     is_test, is_case = passes["is_test"].to_numpy(), passes["is_case"].to_numpy()
-    margin = np.empty(len(passes))
     models = []
     for number in range(PAIRED):
         rows = ~is_test & (owner != number)
@@ -65,6 +64,26 @@ def cross_fit(
         turns = [owner[rows] == (number + turn) % PAIRED for turn in range(1, PAIRED)]
         inner = [(np.flatnonzero(~tune), np.flatnonzero(tune)) for tune in turns]
         model = fit(Training(encoding.apply(frame), is_case[rows], encoding.sources, inner))
-        margin[owner == number] = model.margin(encoding.apply(predictors[owner == number]))
         models.append((encoding, model))
+    return _applied(models, predictors, passes)
+
+
+def cross_apply(
+    restore: Callable[[dict[str, Any]], M],
+    described: list[dict[str, Any]],
+    predictors: pd.DataFrame,
+    passes: pd.DataFrame,
+) -> CrossFit[M]:
+    """The same with the models that `CrossFit.describe` gave. `passes` needs only `fold`."""
+    models = [(Encoding(**each["encoding"]), restore(each)) for each in described]
+    return _applied(models, predictors, passes)
+
+
+def _applied(
+    models: list[tuple[Encoding, M]], predictors: pd.DataFrame, passes: pd.DataFrame
+) -> CrossFit[M]:
+    owner, margin = model_of(passes["fold"].to_numpy(), PAIRED), np.empty(len(passes))
+    for number, (encoding, model) in enumerate(models):
+        if (rows := owner == number).any():
+            margin[rows] = model.margin(encoding.apply(predictors[rows]))
     return CrossFit(models, margin)

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit, logit
@@ -31,6 +32,11 @@ class LinearModel:
     def describe(self) -> dict[str, object]:
         """The whole model, as JSON."""
         return {"coefficients": self.coefficients.tolist(), "intercept": self.intercept}
+
+    @classmethod
+    def restore(cls, described: dict[str, Any]) -> Self:
+        """The model that `describe` gave."""
+        return cls(np.array(described["coefficients"], float), described["intercept"])
 
 
 def fit_logistic(training: Training) -> LinearModel:

@@ -1,14 +1,17 @@
 """Kinship and principal components from a pruned panel, by plink2."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from oculomics.genetics.frozen import Weights, apply_weights
 from oculomics.genetics.genotypes import Genotypes, write_ids
 from oculomics.genetics.plink2 import plink2, scratch
 from oculomics.genetics.score import score
-from oculomics.genetics.variants import read_plink_table
+from oculomics.genetics.variants import from_variant_ids, read_plink_table
 
 EXACT_PCA_PEOPLE = 5_000
 
@@ -59,3 +62,14 @@ def project(panel: Path, people: pd.Series, loadings: pd.DataFrame) -> pd.DataFr
     mean = loadings["mean_dosage"].to_numpy()
     values = score(genotypes, weights.to_numpy(), mean) - mean @ weights.to_numpy()
     return pd.DataFrame(values, columns=weights.columns).assign(participant_id=people.array)
+
+
+def project_again(views: Sequence[Genotypes], loadings: pd.DataFrame, name: str) -> np.ndarray:
+    """`people x components` in another release, from hard calls as the panel has."""
+    weights, mean = loadings.filter(regex=r"^pc\d+$").to_numpy(), loadings["mean_dosage"].to_numpy()
+    variants = from_variant_ids(loadings["variant_id"]).assign(mean_dosage=mean)
+    used = np.flatnonzero(weights.any(axis=1))
+    called = [replace(view, has_dosages=False) for view in views]
+    sums, _ = apply_weights([Weights(variants.iloc[used], weights[used])], called, name)
+    projected: np.ndarray = sums - mean @ weights
+    return projected

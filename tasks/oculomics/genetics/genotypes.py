@@ -128,6 +128,19 @@ class Genotypes:
         return calls
 
 
+def among_views(views: Sequence[Genotypes], rows: np.ndarray) -> Iterator[tuple[Genotypes, slice]]:
+    """Share out rising indices into the views' variants, laid end to end.
+
+    Each view that has any is narrowed to them, and comes with its run of `rows`.
+    """
+    start = 0
+    for view in views:
+        own = slice(*np.searchsorted(rows, [start, start + view.n_variants]))
+        if own.start < own.stop:
+            yield view[rows[own] - start], own
+        start += view.n_variants
+
+
 def write_pgen(views: Sequence[Genotypes], prefix: Path, *, hard_calls: bool = False) -> None:
     """Write views of the same people as one fileset. Uncertain hard calls become missing."""
     has_dosages = not hard_calls and any(view.has_dosages for view in views)

@@ -11,6 +11,7 @@ from oculomics.errors import BadInputError
 MIN_MATCH_RATE = 0.75
 STRAND_EVIDENCE, STRAND_DISSENT = 10, 0.005
 """Unambiguous SNPs show the strand if there are this many, and at most this share disagree."""
+OTHER_STRAND = "of those on the other strand"
 COMPLEMENT = {"A": "T", "C": "G", "G": "C", "T": "A"}
 
 
@@ -87,7 +88,7 @@ def match(theirs: pd.DataFrame, ours: pd.DataFrame, *, drop_ambiguous: bool = Fa
     counts = {
         "matched": len(kept),
         "of those with alleles swapped": is_swapped[kept].sum(),
-        "of those on the other strand": (is_flipped | is_turned)[kept].sum(),
+        OTHER_STRAND: (is_flipped | is_turned)[kept].sum(),
         "of those A/T or C/G": is_ambiguous[kept].sum(),
         "dropped as A/T or C/G": fitting - sure,
         "dropped as duplicates": sure - len(kept),
@@ -96,6 +97,30 @@ def match(theirs: pd.DataFrame, ours: pd.DataFrame, *, drop_ambiguous: bool = Fa
     }
     moved = _count_moved(theirs, ours, left) if len(kept) < found / 2 + len(theirs) / 4 else 0
     return Matches(left[kept], right[kept], is_swapped[kept], counts, moved)
+
+
+def match_again(earlier: pd.DataFrame, ours: pd.DataFrame) -> Matches:
+    """As `match`, for variants from an earlier release of the same genotypes.
+
+    Unless the strand has changed, a variant that is written exactly as it was is the same one. That
+    keeps what `match` would drop, such as an insertion and a deletion at one position.
+    """
+    found = match(earlier, ours)
+    if found.counts[OTHER_STRAND] > STRAND_DISSENT * len(found.ours):
+        return found
+    keys = ["chromosome", "position", "effect_allele", "other_allele"]
+    left, right = (
+        table[keys].reset_index(drop=True).drop(taken).reset_index()
+        for table, taken in ((earlier, found.theirs), (ours, found.ours))
+    )
+    same = left.drop_duplicates(keys, keep=False).merge(
+        right.drop_duplicates(keys, keep=False), on=keys
+    )
+    theirs, rows = np.append(found.theirs, same["index_x"]), np.append(found.ours, same["index_y"])
+    is_swapped, order = np.append(found.is_swapped, np.zeros(len(same), bool)), np.argsort(rows)
+    counts = {name: n for name, n in found.counts.items() if name.startswith("of those")}
+    counts = {"matched": len(rows)} | counts | {"unmatched": len(earlier) - len(rows)}
+    return Matches(theirs[order], rows[order], is_swapped[order], counts, found.moved)
 
 
 def listed(variants: pd.DataFrame, wanted: pd.DataFrame) -> np.ndarray:

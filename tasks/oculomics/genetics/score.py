@@ -1,9 +1,9 @@
 """Many polygenic scores in one pass over the genotypes."""
 
-import numpy as np
-import pandas as pd
+from collections.abc import Iterator
 
-from oculomics.cohort.ids import among
+import numpy as np
+
 from oculomics.genetics import threads
 from oculomics.genetics.dosages import Dosages
 from oculomics.genetics.genotypes import DENSE_CELLS, Genotypes
@@ -33,18 +33,19 @@ def score(
 
 
 def score_heterozygosity(
-    genotypes: Genotypes, weights: np.ndarray, typical: pd.Series | None = None
+    genotypes: Genotypes, weights: np.ndarray, mean: np.ndarray | None = None
 ) -> np.ndarray:
-    """The same for 1 - |dosage - 1|. A missing call counts as the `typical` people's mean."""
-    ids = genotypes.participant_ids
-    is_typical = among(ids, ids if typical is None else typical).to_numpy()
+    """The same for 1 - |dosage - 1|, whose `mean` stands in for a missing call."""
     totals = np.zeros((genotypes.n_people, weights.shape[1]))
-    for span in genotypes.spans(1 + DENSE_CELLS // genotypes.n_people):
-        dosages = genotypes[span].read().dosages()
-        values = np.where(dosages < 0, -9, 1 - np.abs(dosages - 1))
-        mean = Dosages(values[:, is_typical]).means()
-        totals += Dosages(values).scores(weights[span], mean) + mean @ weights[span]
+    for span, block in _heterozygosity(genotypes):
+        own = block.means() if mean is None else mean[span]
+        totals += block.scores(weights[span], own) + own @ weights[span]
     return totals
+
+
+def mean_heterozygosity(genotypes: Genotypes) -> np.ndarray:
+    """Each variant's mean of 1 - |dosage - 1|, over the people with a call."""
+    return np.concatenate([np.zeros(0), *(each.means() for _, each in _heterozygosity(genotypes))])
 
 
 def mean_dosages(genotypes: Genotypes) -> np.ndarray:
@@ -61,3 +62,9 @@ def never_called(genotypes: Genotypes) -> np.ndarray:
     spans = genotypes.spans(1 + DENSE_CELLS // genotypes.n_people)
     parts = [(genotypes[span].read().dosages() < 0).all(axis=1) for span in spans]
     return np.concatenate([np.zeros(0, bool), *parts])
+
+
+def _heterozygosity(genotypes: Genotypes) -> Iterator[tuple[slice, Dosages]]:
+    for span in genotypes.spans(1 + DENSE_CELLS // genotypes.n_people):
+        dosages = genotypes[span].read().dosages()
+        yield span, Dosages(np.where(dosages < 0, -9, 1 - np.abs(dosages - 1)))

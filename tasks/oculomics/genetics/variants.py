@@ -60,6 +60,13 @@ def variant_ids(variants: pd.DataFrame) -> pd.Series:
     return parts["chromosome"].str.cat(parts.iloc[:, 1:], sep=":")
 
 
+def from_variant_ids(ids: pd.Series) -> pd.DataFrame:
+    """The variants that `variant_ids` named. None has an `rsid`."""
+    parts = ids.str.split(":", n=3, expand=True)
+    parts = parts.set_axis(["chromosome", "position", "other_allele", "effect_allele"], axis=1)
+    return parts.astype({"chromosome": "int64", "position": "int64"}).assign(rsid=".")
+
+
 def write_variants(variants: pd.DataFrame, path: Path) -> None:
     """Write a `.pvar`."""
     table = variants[list(NAMES.values())].set_axis(list(NAMES), axis=1)

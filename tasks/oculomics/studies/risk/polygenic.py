@@ -6,16 +6,18 @@ IDPs under `idp:` names and the GWAS covariates under `covariate:` names.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from oculomics.cohort.folds import FOLDS, PAIRED, TEST, Roles, roles
+from oculomics.cohort.folds import FOLDS, PAIRED, TEST, Roles, cross_fitted, roles
 from oculomics.errors import BadInputError
 from oculomics.evaluation.discrimination import Placements
-from oculomics.genetics.adjustment import adjust_for_ancestry
+from oculomics.genetics.adjustment import Adjustment
 from oculomics.genetics.traits import Traits
 from oculomics.genetics.tuning import adjusted, correlations
+from oculomics.studies.risk.features import IDS_PROXY
 
 DISEASE = "is_case"
 MIN_WITHIN_BATCH = 0.1
@@ -107,13 +109,49 @@ def merit(traits: pd.DataFrame, batch: Batch, scores: np.ndarray) -> np.ndarray:
 
 
 def without_ancestry(
-    scores: np.ndarray, people: pd.DataFrame, components: pd.DataFrame | None
+    scores: np.ndarray, people: pd.DataFrame, components: pd.DataFrame | None, keep_in: Path
 ) -> np.ndarray:
     """Everyone's scores, adjusted by models of the development people, if components are given."""
     if components is None:
         return scores
     ancestry = components.set_index("participant_id").loc[people["participant_id"]].to_numpy(float)
-    return adjust_for_ancestry(scores, ancestry, (people["fold"] != TEST).to_numpy())
+    is_typical = (people["fold"] != TEST).to_numpy()
+    adjustment = Adjustment.fit(scores[is_typical], ancestry[is_typical])
+    adjustment.save(keep_in)
+    return adjustment.apply(scores, ancestry)
+
+
+def as_predictors(
+    people: pd.DataFrame,
+    sums: np.ndarray,
+    idps: Sequence[str],
+    has_ids: bool,
+    scalers: pd.DataFrame | None = None,
+) -> tuple[dict[str, pd.DataFrame], pd.DataFrame]:
+    """The predictors' tables from `people x tests` sums, and their scalers, unless given them."""
+    of_ids = [IDS_PROXY] * has_ids
+    names = [*idps, *of_ids]
+    given = (None, None) if scalers is None else (scalers.iloc[:FOLDS], scalers.iloc[FOLDS:])
+    disease, disease_scalers = cross_fitted(people, sums[:, :FOLDS, None], ["prs"], given[0])
+    by_model = sums[:, FOLDS:].reshape(len(people), PAIRED, len(names))
+    proxies, proxy_scalers = cross_fitted(people, by_model, names, given[1])
+    tables = {
+        "prs": disease,
+        "igs": proxies.drop(columns=of_ids),
+        IDS_PROXY: proxies.drop(columns=list(idps)),
+    }
+    return tables, pd.concat([disease_scalers, proxy_scalers])
+
+
+def as_outside_predictor(
+    people: pd.DataFrame, sums: np.ndarray, name: str, scalers: pd.DataFrame | None = None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The same for one outside score, which is standardised on the development people."""
+    if scalers is None:
+        typical = sums[people["fold"] != TEST, 0].astype(float)
+        scalers = pd.DataFrame({"mean": [typical.mean()], "sd": [typical.std() or 1.0]})
+    standardised = (sums[:, 0].astype(float) - scalers["mean"].item()) / scalers["sd"].item()
+    return people[["participant_id"]].assign(**{name: standardised}), scalers
 
 
 def _columns(traits: pd.DataFrame, prefix: str) -> np.ndarray:

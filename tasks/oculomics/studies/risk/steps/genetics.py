@@ -188,17 +188,20 @@ def score_genotypes(
     chosen: In[Table],
     split: In[Table],
     part: Out[Folder],
+    weights: ModelOut[Folder],
 ) -> None:
     """Score everyone on one chromosome, with every test's chosen weights."""
     import numpy as np
 
+    from oculomics.genetics.frozen import Weights
     from oculomics.genetics.score import score
 
     choice, everyone = chosen.read(), selected(genotypes, selection, split.read()["participant_id"])
-    weights = np.load(candidates.path / f"{everyone.chromosome}.npy", mmap_mode="r")
-    weights = weights[choice.index, choice["candidate"]] * choice[["is_usable"]].to_numpy()
-    scores = score(everyone, weights.T, np.load(mean_dosage.path / MEANS))
-    np.save(part.path / "scores", scores.astype(np.float32))
+    every = np.load(candidates.path / f"{everyone.chromosome}.npy", mmap_mode="r")
+    best = (every[choice.index, choice["candidate"]] * choice[["is_usable"]].to_numpy()).T
+    mean = np.load(mean_dosage.path / MEANS)
+    np.save(part.path / "scores", score(everyone, best, mean).astype(np.float32))
+    Weights.of(everyone, best.astype(np.float32), mean).save(weights.path)
 
 
 @step(image="genetics", size=Size.LARGE)
@@ -210,27 +213,25 @@ def total_scores(
     igs: Out[Table],
     ids_igs: Out[Table],
     scalers: ModelOut[Table],
+    adjustment: ModelOut[Folder],
     *,
     idps: tuple[str, ...],
     has_ids: bool,
 ) -> None:
     """Sum the chromosomes, and standardise each fold's scores on the people it held out."""
     import numpy as np
-    import pandas as pd
 
-    from oculomics.cohort.folds import FOLDS, PAIRED, cross_fitted
-    from oculomics.studies.risk.polygenic import without_ancestry
+    from oculomics.cohort.folds import FOLDS, PAIRED
+    from oculomics.studies.risk.polygenic import as_predictors, without_ancestry
 
-    people, of_ids = split.read(), [IDS_PROXY] * has_ids
-    names = [*idps, *of_ids]
-    total = np.zeros((len(people), FOLDS + PAIRED * len(names)), np.float32)
+    people = split.read()
+    total = np.zeros((len(people), FOLDS + PAIRED * (len(idps) + has_ids)), np.float32)
     for part in parts.values():
         total += np.load(part.path / "scores.npy")
-    total = without_ancestry(total, people, components.read() if components else None)
-    disease, disease_scalers = cross_fitted(people, total[:, :FOLDS, None], ["prs"])
-    by_model = total[:, FOLDS:].reshape(len(people), PAIRED, len(names))
-    proxies, proxy_scalers = cross_fitted(people, by_model, names)
-    prs.write(disease)
-    igs.write(proxies.drop(columns=of_ids))
-    ids_igs.write(proxies.drop(columns=list(idps)))
-    scalers.write(pd.concat([disease_scalers, proxy_scalers]))
+    ancestry = components.read() if components else None
+    total = without_ancestry(total, people, ancestry, adjustment.path)
+    tables, fitted = as_predictors(people, total, idps, has_ids)
+    prs.write(tables["prs"])
+    igs.write(tables["igs"])
+    ids_igs.write(tables[IDS_PROXY])
+    scalers.write(fitted)

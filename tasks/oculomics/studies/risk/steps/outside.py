@@ -55,29 +55,38 @@ def score_outside(
     fitted: In[Folder] | None,
     files: StudyFiles,
     scores: Out[Table],
+    weights: ModelOut[Folder],
+    scalers: ModelOut[Table],
+    adjustment: ModelOut[Folder],
     notes: ModelOut[Record],
     *,
     name: str,
     build: str | None,
 ) -> None:
     """Apply one scoring file to everyone, and standardise it on the development people."""
-    from oculomics.analyses.score import apply_scores, check_builds
-    from oculomics.cohort.folds import TEST
+    from oculomics.analyses.score import check_builds, freeze_scoring
+    from oculomics.cohort.split import development_people
     from oculomics.errors import BadInputError
+    from oculomics.genetics.frozen import apply_weights
     from oculomics.genetics.genotypes import Genotypes
     from oculomics.release.scoring_files import read_scoring_file
-    from oculomics.studies.risk.polygenic import without_ancestry
+    from oculomics.studies.risk.polygenic import as_outside_predictor, without_ancestry
 
     path = fitted.path / "weights.txt" if fitted else files.paths()[0]
     scorings, people = read_scoring_file(path), split.read()
     if sum(len(scoring.names) for scoring in scorings) > 1:
         raise BadInputError(f"{path.name} holds several scores. Give each a file of its own.")
     check_builds(scorings, build)
-    ids, is_typical = people["participant_id"], (people["fold"] != TEST).to_numpy()
-    views = [Genotypes.open(fileset(folder), ids) for folder in genotypes.values()]
-    sums, accounts = apply_scores(views, scorings, typical=ids[is_typical])
-    sums = without_ancestry(sums, people, components.read() if components else None)[:, 0]
-    standardised = (sums - sums[is_typical].mean()) / (sums[is_typical].std() or 1)
-    scores.write(people[["participant_id"]].assign(**{name: standardised}))
+    views = [Genotypes.open(fileset(f), people["participant_id"]) for f in genotypes.values()]
+    typical = [view.of_people(development_people(people)) for view in views]
+    parts, account = freeze_scoring(typical, scorings[0])
+    for part in parts:
+        part.save(weights.path / f"chr{part.variants['chromosome'].iloc[0]}")
+    sums, _ = apply_weights(parts, views, path.name)
+    ancestry = components.read() if components else None
+    sums = without_ancestry(sums, people, ancestry, adjustment.path)
+    table, scaler = as_outside_predictor(people, sums, name)
+    scores.write(table)
+    scalers.write(scaler)
     caution = f"The outside score {name} is flattered if its GWAS included any of this cohort."
-    notes.write({"warnings": [caution, *([] if fitted else accounts)]})
+    notes.write({"warnings": [caution, *([] if fitted else [account])]})
