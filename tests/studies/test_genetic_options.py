@@ -9,6 +9,7 @@ from oculomics.genetics.plink2 import plink2
 from oculomics.genetics.variants import read_variants
 from oculomics.simulation.genome import FOLDER
 from tests.genotypes import write_people
+from tests.versions import assert_scores_again
 
 
 @pytest.fixture
@@ -66,6 +67,8 @@ def test_a_list_a_panel_two_steps_and_outside_scores_work_together(genetic, smal
         assert components.set_index("participant_id").corrwith(score[name]).abs().max() < 0.06
         assert ("not_imaged", "xgboost", name) in genetic.aucs().index
     assert "with alleles swapped" in genetic.report()
+    assert_scores_again(genetic)
+    assert "by_file is flattered" in genetic.report()
 
     effects.assign(effect_weight=1, base_pair_location=effects["base_pair_location"] + 1).to_csv(
         folder / "w.csv", index=False

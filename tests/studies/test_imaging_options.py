@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 from oculomics.simulation.options import Simulation
 from oculomics.simulation.release import simulate
 from tests.scans import PAPERS_NINE
+from tests.versions import assert_scores_again
 
 
 @pytest.fixture
@@ -49,6 +50,7 @@ def test_the_papers_nine_architectures_are_compared_and_validation_picks_one(ima
     reported = table.query("architecture == 'resnet18'")["validation_auc"].iloc[0]
     assert reported == pytest.approx(sum(aucs) / 5)
     assert f"{chosen['architecture'].iloc[0]} had the best mean AUC" in imaged.report()
+    assert_scores_again(imaged)
 
 
 def test_a_network_that_cannot_run_stops_the_study_before_any_trains(imaged):
@@ -79,6 +81,7 @@ def test_a_killed_run_of_the_published_recipe_resumes_to_the_same_weights(imaged
         for each in (imaged, clean)
     )
     assert ours == theirs
+    assert_scores_again(clean)
 
 
 def test_photographs_and_the_idss_own_igs_are_further_predictors(project, small_release):
@@ -103,6 +106,7 @@ def test_photographs_and_the_idss_own_igs_are_further_predictors(project, small_
     ids = project.table("imaging.aggregate_slices", "scores").merge(traits)
     assert ids["ids"].tolist() == ids["idp:ids_igs"].tolist() != []
     assert "IGS of the IDS" in project.report()
+    assert_scores_again(project)
 
 
 def test_maps_stay_apart_from_the_report_which_has_the_learning_curves(finished):

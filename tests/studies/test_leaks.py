@@ -43,6 +43,7 @@ def test_test_peoples_labels_idps_and_images_change_no_fitted_model(
     assert {name for _, name in models} == {
         *("independent", "loadings", "sumstats", "ld", "priors", "candidates", "chosen"),
         *("scalers", "weights", "models", "selection", "notes", "mean_dosage", "start"),
+        "adjustment",
     }
     assert models & differing == set()
     assert {"cases", "idps", "logits", "model_metrics"} <= {name for _, name in differing}

@@ -20,10 +20,16 @@ class Intake:
     """By chromosome."""
     cohort: Node
     split: Node
-    components: Ref | None
+    ancestry: Node | None
+    """The principal `components`, and their `loadings`."""
     profile: Ref
     notes: dict[str, Ref]
     """Records of `warnings`, for the report."""
+
+    @property
+    def components(self) -> Ref | None:
+        """Everyone's principal components, if they are fitted."""
+        return self.ancestry["components"] if self.ancestry else None
 
 
 def add_validation(plan: Plan, study: CohortStudy) -> tuple[Node, Node]:
@@ -48,11 +54,11 @@ def add_validation(plan: Plan, study: CohortStudy) -> tuple[Node, Node]:
     return tables, cases
 
 
-def add_intake(plan: Plan, study: CohortStudy) -> Intake:
+def add_intake(plan: Plan, study: CohortStudy, *, fit_components: bool = True) -> Intake:
     """Validate, run quality control on each modality, define the cohort and split it."""
     tables, cases = add_validation(plan, study)
     imported: dict[str, Ref] = {}
-    samples = relatives = decoded = components = None
+    samples = relatives = decoded = ancestry = None
     if study.genetics:
         imported, samples, relatives = _add_genotypes(plan, study.genetics, tables)
     if study.imaging:
@@ -95,19 +101,19 @@ def add_intake(plan: Plan, study: CohortStudy) -> Intake:
             has_imaged=study.has_imaged,
             seed=study.seed,
         )
-        if study.genetics and samples:
-            components = plan.add(
+        if study.genetics and samples and fit_components:
+            ancestry = plan.add(
                 genotypes.compute_components,
                 panel=samples["panel"],
                 split=split["split"],
                 options=study.genetics.components,
                 seed=study.seed,
-            )["components"]
+            )
     notes = {
         node.id: node["notes"] for node in (cases, decoded, photographs, sources, split) if node
     }
     return Intake(
-        tables, cases, decoded, photographs, imported, defined, split, components,
+        tables, cases, decoded, photographs, imported, defined, split, ancestry,
         sources["profile"], notes,
     )  # fmt: skip
 

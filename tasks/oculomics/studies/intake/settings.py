@@ -1,6 +1,6 @@
 """The part of a study file that every study has."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -12,6 +12,7 @@ from oculomics.release.manifest import Autosome
 from oculomics.release.options import DriftLimits
 from oculomics.release.request import Kind, Request, tidy
 
+Refresh = Literal["retrain", "score"]
 ColumnName = Annotated[str, AfterValidator(tidy)]
 RESERVED = frozenset(
     {"participant_id", "is_case", "family_id", "fold", "split", "visit", "visit_date", "date"}
@@ -70,6 +71,10 @@ class CohortStudy(Document):
     """Which study this is."""
     name: Name
     """Results are published under this name."""
+    refresh: Refresh = "retrain"
+    """`retrain` fits and freezes a model version. `score` applies a frozen one, and fits none."""
+    version: Name | None = None
+    """The model version that `score` applies. Null is the current one."""
     seed: int = Field(default=1, ge=0, lt=2**31)
     """Fixes the split of new people, and every fit."""
     outcome: Outcome

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 BASELINES = ("age_sex", "thumbnail")
 EXTERNAL = "biobank_prs"
+HEADLINE_LEARNER = "xgboost"
 IDS_PROXY = "ids_igs"
 OPTIONAL = ("fundus", IDS_PROXY)
 RISK_SCORES = ("prs", "ids", "fundus", EXTERNAL)

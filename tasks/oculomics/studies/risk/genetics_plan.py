@@ -11,6 +11,7 @@ from oculomics.studies.intake.steps.association import StudyFiles
 from oculomics.studies.risk.features import IDS_PROXY
 from oculomics.studies.risk.settings import Genetics, OutsideScore, RiskStudy
 from oculomics.studies.risk.steps import genetics, outside
+from oculomics.studies.risk.versions import layout
 
 PROGRAMS = {"builtin": (), "plink2": (PLINK2,), "regenie": (PLINK2, REGENIE)}
 
@@ -31,11 +32,15 @@ class GeneticsPlan:
     predictors: dict[str, Ref] = field(default_factory=dict)
     details: dict[str, Ref] = field(default_factory=dict)
     notes: dict[str, Ref] = field(default_factory=dict)
+    parts: dict[str, Ref] = field(default_factory=dict)
+    """What a model version keeps, by its place there."""
 
     def add_inputs(self) -> None:
         """The variants, their LD, and the scores from outside files."""
         options, self.split = self.options, self.intake.split["split"]
         self.components = self.intake.components if options.adjust_ancestry else None
+        if self.intake.ancestry:
+            self.parts[layout.LOADINGS] = self.intake.ancestry["loadings"]
         chosen = self.plan.add(
             association.select_variants,
             genotypes=self.intake.genotypes,
@@ -75,6 +80,12 @@ class GeneticsPlan:
                 for name, genotypes in self.intake.genotypes.items()
             }
 
+    def _keep(self, folder: str, weighed: dict[str, Node], scaled: Node) -> None:
+        for name, node in weighed.items():
+            self.parts[f"{folder}/{layout.WEIGHTS}/{name}"] = node["weights"]
+        self.parts[f"{folder}/{layout.SCALERS}"] = scaled["scalers"]
+        self.parts[f"{folder}/{layout.ADJUSTMENT}"] = scaled["adjustment"]
+
     def _add_outside(self, name: str, score: OutsideScore) -> None:
         shared = {"at": name, "genotypes": self.intake.genotypes, "split": self.split}
         fitted = None
@@ -99,6 +110,7 @@ class GeneticsPlan:
             build=self.options.build,
         )
         self.predictors[name] = scored["scores"]
+        self._keep(f"{layout.OUTSIDE}/{name}", {"": scored}, scored)
         self.notes |= {node.id: node["notes"] for node in (fitted, scored) if node}
 
     def _add_gwas(self, ids: Ref | None) -> tuple[Ref, dict[str, Node]]:
@@ -167,6 +179,7 @@ class GeneticsPlan:
             idps=self.study.idps,
             has_ids=self.options.ids_igs,
         )
+        self._keep(layout.GENETICS, {f"chr{name}": node for name, node in parts.items()}, scores)
         wanted = {"prs": True, "igs": self.study.idps, IDS_PROXY: self.options.ids_igs}
         self.predictors |= {name: scores[name] for name in wanted if wanted[name]}
         self.details = {name: summary[name] for name in ("heritability", "manhattan", "qq")}

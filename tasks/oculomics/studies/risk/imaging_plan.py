@@ -16,6 +16,16 @@ NETWORKS = 5
 """`cohort.folds.PAIRED`, which a plan cannot import without NumPy."""
 
 
+@dataclass(frozen=True)
+class FittedArm:
+    """What a model version keeps of one architecture on one modality."""
+
+    network: Network
+    per_slice: bool
+    weights: dict[str, Ref]
+    aggregation: Ref
+
+
 @dataclass
 class ImagingPlan:
     """Adds the nodes, and gathers what the rest of the study reads of them."""
@@ -31,6 +41,8 @@ class ImagingPlan:
     choice: Ref | None = None
     """Among the architectures, if there are several."""
     maps: Ref | None = None
+    arms: dict[str, dict[str, FittedArm]] = field(default_factory=dict)
+    """By predictor, and then by architecture."""
 
     def add(self) -> None:
         """The IDS, and any fundus score."""
@@ -38,7 +50,6 @@ class ImagingPlan:
         if study.imaging and intake.scans:
             with self.plan.group("imaging"):
                 self._add_ids(study.imaging, intake.scans["scans"])
-            self.predictors["thumbnail"] = intake.scans["thumbnails"]
         if (options := study.fundus) and intake.photographs:
             with self.plan.group("fundus"):
                 arm = _Arm(self, options, intake.photographs["scans"], options.network, "fundus")
@@ -113,7 +124,7 @@ class _Arm:
             self.weights[str(model)] = trained["weights"]
             title = f"{self.network.architecture}, on {options.modality}"
             self.owner.details[f"curve/{title}/{model}"] = trained["curve"]
-        return self._add(
+        aggregated = self._add(
             fusion.aggregate_slices,
             cohort=self.data["cohort"],
             logits=self.score(validating=False),
@@ -122,6 +133,9 @@ class _Arm:
             options=options.aggregation,
             seed=seed,
         )
+        fitted = FittedArm(self.network, options.per_slice, self.weights, aggregated["models"])
+        self.owner.arms.setdefault(self.name, {})[self.network.architecture] = fitted
+        return aggregated
 
     def score(self, *, validating: bool) -> Ref:
         return self._add(

@@ -27,9 +27,14 @@ def line_up(passes: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     return passes[keys].merge(table, how="left", on=keys, validate="m:1").drop(columns=keys)
 
 
+def lined_up(passes: pd.DataFrame, tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """The same for every predictor, with their columns kept apart."""
+    return {name: line_up(passes, table).add_prefix(f"{name}:") for name, table in tables.items()}
+
+
 def available(passes: pd.DataFrame, tables: Mapping[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-    """The predictors that development people have any values for, with their columns kept apart."""
-    frames = {name: line_up(passes, table).add_prefix(f"{name}:") for name, table in tables.items()}
+    """The predictors that development people have any values for, lined up."""
+    frames = lined_up(passes, tables)
     return {n: f for n, f in frames.items() if f[~passes["is_test"]].notna().to_numpy().any()}
 
 

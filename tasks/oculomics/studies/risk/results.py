@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from oculomics.evaluation import calibration
+from oculomics.errors import BadInputError
+from oculomics.evaluation import calibration, thresholds
 from oculomics.evaluation.discrimination import Placements, auc, roc_curve
 from oculomics.evaluation.estimate import Estimate
 from oculomics.studies.risk.features import EXTERNAL, fullest
@@ -15,6 +16,7 @@ MIN_SUBGROUP = 5
 """A subgroup needs this many cases and this many controls."""
 NEARLY_AS_GOOD = 0.05
 FEW_TEST_CASES = 100
+SPECIFICITIES = 0.8, 0.9, 0.95
 ROC_GRID = np.linspace(0, 1, 101)
 
 MODEL = ["population", "features", "learner", "split"]
@@ -35,11 +37,23 @@ def metric_row(metric: str, estimate: Estimate, is_case: np.ndarray) -> Row:
     return metric, *estimate, len(is_case), int(is_case.sum())
 
 
+def models_in(scores: pd.DataFrame) -> list[str]:
+    """The combinations that a table of scores has a column for."""
+    return [name for name in scores.columns if name not in ("participant_id", *MODEL)]
+
+
+def with_scores(tables: Iterable[pd.DataFrame]) -> list[pd.DataFrame]:
+    """Without those of a population that has no models."""
+    if not (kept := [table for table in tables if len(table)]):
+        raise BadInputError("The study has no predictor. Add covariates, genotypes or images.")
+    return kept
+
+
 def evaluate(cohort: pd.DataFrame, scores: Iterable[pd.DataFrame]) -> dict[str, pd.DataFrame]:
     """The `COLUMNS` tables, from one frame per population and learner, with a column per model."""
     rows: dict[str, list[Row]] = defaultdict(list)
     for table in scores:
-        modelled = [name for name in table.columns if name not in ("participant_id", *MODEL)]
+        modelled = models_in(table)
         for (population, learner, split), people in table.merge(cohort).groupby(
             ["population", "learner", "split"]
         ):
@@ -104,6 +118,28 @@ def _subgroups(people: pd.DataFrame) -> Iterator[tuple[str, str, np.ndarray]]:
             members = (labels == label).to_numpy() | (~is_case & (grouping == "timing"))
             if min((members & is_case).sum(), (members & ~is_case).sum()) >= MIN_SUBGROUP:
                 yield grouping, str(label), members
+
+
+def choose_thresholds(cohort: pd.DataFrame, scores: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Each model's cut-offs, from development controls, and how they do on the test set."""
+    rows = []
+    for table in scores:
+        people = table.merge(cohort)
+        population, learner = people[["population", "learner"]].iloc[0]
+        for features in models_in(table):
+            own = people[["split", "is_case", features]].dropna()
+            development, test = (
+                (part[features].to_numpy(), part["is_case"].to_numpy())
+                for part in (own[own["split"] == split] for split in ("development", "test"))
+            )
+            if any(len({*is_case}) < 2 for _, is_case in (development, test)):
+                continue
+            for target in SPECIFICITIES:
+                cut = thresholds.threshold_for(*development, target)
+                rates = thresholds.rates_at(*test, cut)
+                rows.append((population, features, learner, target, cut, *rates))
+    found = ["target_specificity", "threshold", "test_sensitivity", "test_specificity"]
+    return pd.DataFrame(rows, columns=[*MODEL[:3], *found])
 
 
 def find_warnings(metrics: pd.DataFrame) -> list[str]:

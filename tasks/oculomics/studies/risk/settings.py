@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 
 from oculomics.documents import Document
 from oculomics.fusion.options import Boosting
-from oculomics.genetics.options import Gwas, Ldpred, LdReference
+from oculomics.genetics.options import Gwas, Ldpred, LdReference, Share
 from oculomics.imaging.options import ColourRecipe, Network, Training
 from oculomics.studies.intake.settings import (
     RESERVED,
@@ -121,6 +121,15 @@ def short_name(network: Network) -> str:
     return re.sub(r"\W", "_", network.architecture, flags=re.ASCII)
 
 
+class Gate(Document):
+    """How far a retrained version may fall short of the current one. Null accepts any."""
+
+    max_auc_drop: Share = 0.02
+    """In each population's headline model, on the same test people."""
+    max_brier_rise: Annotated[float, Field(ge=0)] = 0.1
+    """As a share of the current version's Brier score."""
+
+
 class RiskStudy(CohortStudy):
     """Genetic, imaging and clinical predictors of one disease, alone and fused."""
 
@@ -130,6 +139,12 @@ class RiskStudy(CohortStudy):
     imaging: Imaging | None = None
     fundus: Fundus | None = None
     fusion: Boosting = Boosting()
+    gate: Gate | None = Gate()
+
+    @property
+    def populations(self) -> tuple[str, ...]:
+        """Those that have models of their own."""
+        return ("imaged", "not_imaged") if self.has_imaged else ("not_imaged",)
 
     @model_validator(mode="after")
     def _the_ids_has_a_proxy_only_if_it_exists(self) -> Self:

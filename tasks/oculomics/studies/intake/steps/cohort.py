@@ -3,12 +3,17 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from oculomics.errors import BadInputError
 from oculomics.release.manifest import read_release
 from oculomics.runtime.artifacts import AggregateOut, In, Out, Record, Table
+from oculomics.runtime.digests import digest_value
 from oculomics.runtime.step import Source, step
 from oculomics.storage import Location
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MAX_TORN_SHARE = 0.05
 
@@ -38,6 +43,15 @@ class Ledger(Source):
         """Oldest first."""
         folder = self.folder()
         return [folder / name for name in folder.names() if re.fullmatch(r"\d+\.parquet", name)]
+
+    def read(self) -> "list[pd.DataFrame]":
+        """Each batch's `participant_id` and `fold`."""
+        return [Table(batch.fetch()).read() for batch in self.batches()]
+
+    def contents(self) -> list[str]:
+        """A digest of each batch's rows, however its file happens to be written."""
+        rows = (zip(b["participant_id"], b["fold"].tolist(), strict=True) for b in self.read())
+        return [digest_value(sorted(batch)) for batch in rows]
 
     def fingerprint(self) -> object:
         """The content of every batch."""
@@ -138,11 +152,9 @@ def assign_split(
         return splitting.shortage(members["fold"], members["is_case"])
 
     while True:
-        batches = ledger.batches()
+        batches = ledger.read()
         rng = np.random.default_rng([seed, len(batches)])
-        added, table["fold"] = splitting.deal(
-            table, [Table(b.fetch()).read() for b in batches], rng
-        )
+        added, table["fold"] = splitting.deal(table, batches, rng)
         if (torn := int(table["is_eligible"].sum()) - len(kept())) > MAX_TORN_SHARE * len(table):
             raise BadInputError(
                 f"{torn:,} people are linked to someone whom the ledger has in another fold. If "
@@ -174,8 +186,12 @@ def assign_split(
         warnings.append(f"People without images have no scores, as they include {cause}.")
     notes.write({"warnings": warnings})
     members["split"] = np.where(members["fold"] == TEST, "test", "development")
+    dealt = pd.concat(batch.assign(number=n) for n, batch in enumerate(batches, 1))
+    members["ledger_batch"] = members["participant_id"].map(
+        dealt.set_index("participant_id")["number"]
+    )
     described = ["population", "is_case", "timing", "age", "sex", "ancestry"]
-    cohort.write(members[["participant_id", "split", "fold", *described]])
+    cohort.write(members[["participant_id", "split", "fold", "ledger_batch", *described]])
     # Without labels, so that a changed outcome leaves LD and ancestry cached.
     split.write(
         members[["participant_id", "fold"]].assign(is_unrelated=~members["group"].duplicated())

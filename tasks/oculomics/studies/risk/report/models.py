@@ -56,19 +56,19 @@ def models(all_tables: Mapping[str, pd.DataFrame], population: str) -> Section:
             Figure(charts.bars(shares, "Share of mean absolute SHAP value (%)"), caption)
         )
     grids = [
-        _metric_grid(metrics, "test", "auc", "Test AUC (95% interval)", folded=False),
+        metric_grid(metrics, "test", "auc", "Test AUC (95% interval)", folded=False),
         _comparisons(tables["model_comparisons"].query(HEADLINE)),
-        _metric_grid(
+        metric_grid(
             metrics,
             "development",
             "auc",
             "Cross-validated AUC, as in the paper (not nested)",
             folded=False,
         ),
-        _metric_grid(metrics, "test", "brier", "Test Brier score"),
-        _metric_grid(metrics, "development", "brier", "Cross-validated Brier score (not nested)"),
-        _metric_grid(metrics, "test", "observed_to_expected", "Test cases, observed over expected"),
-        _subgroups(tables["subgroup_metrics"].query(HEADLINE), full),
+        metric_grid(metrics, "test", "brier", "Test Brier score"),
+        metric_grid(metrics, "development", "brier", "Cross-validated Brier score (not nested)"),
+        metric_grid(metrics, "test", "observed_to_expected", "Test cases, observed over expected"),
+        subgroups(tables["subgroup_metrics"].query(HEADLINE), full),
     ]
     return Section(
         POPULATIONS[population],
@@ -79,9 +79,10 @@ def models(all_tables: Mapping[str, pd.DataFrame], population: str) -> Section:
     )
 
 
-def _metric_grid(
+def metric_grid(
     metrics: pd.DataFrame, split: str, metric: str, caption: str, folded: bool = True
 ) -> Grid:
+    """One metric of every combination and learner."""
     chosen = metrics[(metrics["split"] == split) & (metrics["metric"] == metric)]
     cells = {(row["features"], row["learner"]): interval(row) for row in chosen.to_dict("records")}
     rows = [[label(f), *(cells[f, name] for name in LEARNERS)] for f in chosen["features"].unique()]
@@ -106,7 +107,8 @@ def _comparisons(comparisons: pd.DataFrame) -> Grid:
     )
 
 
-def _subgroups(metrics: pd.DataFrame, full: str) -> Grid:
+def subgroups(metrics: pd.DataFrame, full: str) -> Grid:
+    """One model's AUC in each subgroup."""
     aucs = metrics[(metrics["features"] == full) & (metrics["metric"] == "auc")]
     return Grid(
         f"Test AUC of {label(full)} by subgroup. Each timing of diagnosis faces all controls",

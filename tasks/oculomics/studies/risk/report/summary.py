@@ -8,9 +8,14 @@ from oculomics.report.cohort import participants
 from oculomics.report.page import Page
 from oculomics.report.text import interval, p_value
 from oculomics.studies.risk.features import BASELINES, EXTERNAL, fullest
-from oculomics.studies.risk.report import networks, predictors
+from oculomics.studies.risk.report import networks, predictors, versions
 from oculomics.studies.risk.report.models import HEADLINE, models
 from oculomics.studies.risk.report.names import POPULATIONS, PREDICTORS, label
+
+SAME_COHORT = (
+    "The test set comes from the same cohort, so other populations and devices may do worse. "
+    "Cross-validated figures are not nested, and can flatter."
+)
 
 
 def compose(tables: Mapping[str, pd.DataFrame], outcome: str, modality: str | None) -> Page:
@@ -26,16 +31,15 @@ def compose(tables: Mapping[str, pd.DataFrame], outcome: str, modality: str | No
         )
     if "ldpred" in tables and (lost := (~tables["ldpred"]["is_usable"]).sum()):
         warnings.append(f"LDpred diverged at every p for {lost} fold scores, which are set to 0.")
-    warnings.append(
-        "The test set comes from the same cohort, so other populations and devices may do worse. "
-        "Cross-validated figures are not nested, and can flatter."
-    )
-    findings = [line for population in populations for line in _findings(tables, population)]
+    warnings.append(SAME_COHORT)
+    found = [line for population in populations for line in findings(tables, population)]
     if modality:
-        findings.append(f"The IDS comes from {'OCT' if modality == 'oct' else modality} images.")
+        found.append(f"The IDS comes from {'OCT' if modality == 'oct' else modality} images.")
+    found.append(versions.finding(tables["model_versions"]))
     sections = [
         participants(tables),
         *(models(tables, population) for population in populations),
+        versions.gate(tables),
         predictors.genetics(tables) if "manhattan" in tables else None,
         predictors.slices(tables),
         networks.architectures(tables["architecture_metrics"]),
@@ -43,12 +47,11 @@ def compose(tables: Mapping[str, pd.DataFrame], outcome: str, modality: str | No
         predictors.measures(tables, "idps"),
         predictors.measures(tables, "igs"),
     ]
-    return Page(
-        f"Risk of {outcome}", findings, warnings, [section for section in sections if section]
-    )
+    return Page(f"Risk of {outcome}", found, warnings, [section for section in sections if section])
 
 
-def _findings(tables: Mapping[str, pd.DataFrame], population: str) -> list[str]:
+def findings(tables: Mapping[str, pd.DataFrame], population: str) -> list[str]:
+    """The headline model against the best single predictor and the baselines."""
     own = f"{HEADLINE} and population == '{population}'"
     aucs = tables["model_metrics"].query(f"{own} and metric == 'auc'").set_index("features")
     full = fullest(population, aucs.index.tolist())

@@ -56,11 +56,9 @@ def compare_architectures(
 ) -> None:
     """Measure each architecture's IDS alone, with the PRS, and in the full model."""
     import pandas as pd
-    from scipy.special import expit
 
+    from oculomics.studies.risk import learners, results
     from oculomics.studies.risk import passes as lining
-    from oculomics.studies.risk import results
-    from oculomics.studies.risk.learners import fit_combination
 
     columns = ["architecture", "is_chosen", "validation_auc", *results.COLUMNS["model_metrics"][1:]]
     if not choice:
@@ -71,13 +69,10 @@ def compare_architectures(
     others = {name: table.read() for name, table in predictors.items()}
     for architecture, ids in each_ids.items():
         frames, scores = lining.available(passes, others | {"ids": ids.read()}), []
+        modelled = list(dict.fromkeys(narrowed(each, frames) for each in COMPARED))
         for learner in get_args(Learner):
-            risks = {}
-            for features in dict.fromkeys(narrowed(each, frames) for each in COMPARED):
-                _, fitted = fit_combination(features, frames, passes, learner, options, seed)
-                risks[features] = lining.per_person(passes, expit(fitted.margin))
-            table = pd.DataFrame(risks).rename_axis("participant_id").reset_index()
-            scores.append(table.assign(population="imaged", learner=learner))
+            fit = learners.fitting(learner, options, seed)
+            scores.append(learners.fuse(fit, modelled, frames, passes, "imaged", learner).scores)
         tables.append(
             results.evaluate(people, scores)["model_metrics"].assign(
                 architecture=architecture,

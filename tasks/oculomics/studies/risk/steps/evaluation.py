@@ -1,10 +1,11 @@
 """From scores to the tables that are published."""
 
-from oculomics.errors import BadInputError
-from oculomics.runtime.artifacts import AggregateOut, In, Out, Record, Table
+from oculomics.runtime.artifacts import AggregateOut, Folder, In, Out, Record, Table
 from oculomics.runtime.step import Size, step
+from oculomics.studies.risk import bundles
+from oculomics.studies.risk.scored import Scored
 
-MEASURED = ("prs", "ids", "idps", "igs", "biobank_prs")
+VERSION_VIEWS = ("architecture_metrics", "model_versions", "model_gate")
 MODEL_VIEWS = (
     *("model_metrics", "subgroup_metrics", "model_comparisons"),
     *("calibration", "shap_shares", "warnings"),
@@ -14,8 +15,7 @@ MODEL_VIEWS = (
 @step(image="analysis", size=Size.LARGE)
 def evaluate_models(
     cohort: In[Table],
-    scores: dict[str, In[Table]],
-    shares: dict[str, In[Table]],
+    scored: In[Folder],
     notes: dict[str, In[Record]],
     model_metrics: AggregateOut[Table],
     subgroup_metrics: AggregateOut[Table],
@@ -31,17 +31,15 @@ def evaluate_models(
 
     from oculomics.studies.risk import results
 
-    people = cohort.read()
-    tables = [table for table in (each.read() for each in scores.values()) if len(table)]
-    if not tables:
-        raise BadInputError("The study has no predictor. Add covariates, genotypes or images.")
-    found = results.evaluate(people, tables)
+    people, own = cohort.read(), Scored.load(scored.path)
+    tables = results.with_scores(map(bundles.frame, own.scores.values()))
+    found = results.evaluate(bundles.frame(own.counted), tables)
     model_metrics.write(found["model_metrics"])
     subgroup_metrics.write(found["subgroup_metrics"])
     model_comparisons.write(found["model_comparisons"])
     calibration.write(found["calibration"])
     roc.write(found["roc"])
-    shap_shares.write(pd.concat([table.read() for table in shares.values()]))
+    shap_shares.write(pd.concat(map(bundles.frame, own.shares.values())))
     messages = [message for record in notes.values() for message in record.read()["warnings"]]
     messages += results.find_warnings(found["model_metrics"])
     warnings.write(pd.DataFrame({"position": range(1, len(messages) + 1), "message": messages}))
@@ -54,21 +52,25 @@ def evaluate_models(
 
 @step(image="analysis", size=Size.LARGE)
 def evaluate_predictors(
-    cohort: In[Table],
-    predictors: dict[str, In[Table]],
-    slices: In[Table] | None,
-    heritability: In[Table] | None,
+    scored: In[Folder],
+    details: In[Folder],
     predictor_metrics: AggregateOut[Table],
     prs_agreement: AggregateOut[Table],
+    architecture_metrics: AggregateOut[Table],
+    model_versions: AggregateOut[Table],
+    model_gate: AggregateOut[Table],
 ) -> None:
-    """Measure each slice, IDP and IGS alone, and compare the PRS with the biobank's."""
+    """Measure each slice, IDP and IGS alone, and set out what is known of the model version."""
     from oculomics.studies.risk import singles
 
-    tables = predictors | ({"slice": slices} if slices else {})
-    values = {name: singles.by_person(table.read()) for name, table in tables.items()}
-    h2 = heritability.read() if heritability else None
-    predictor_metrics.write(singles.evaluate(cohort.read(), values, h2))
+    own, known = Scored.load(scored.path), bundles.read(details.path)
+    values = {name: singles.by_person(bundles.frame(t)) for name, t in own.predictors.items()}
+    h2 = known["heritability"].read() if "heritability" in known else None
+    predictor_metrics.write(singles.evaluate(bundles.frame(own.counted), values, h2))
     prs_agreement.write(singles.prs_agreement(values))
+    views = architecture_metrics, model_versions, model_gate
+    for name, view in zip(VERSION_VIEWS, views, strict=True):
+        view.write(known[name].read())
 
 
 @step(image="analysis")

@@ -3,7 +3,7 @@
 from oculomics.fusion.options import Boosting, Learner
 from oculomics.runtime.artifacts import AggregateOut, In, ModelOut, Out, Record, Table
 from oculomics.runtime.step import Size, step
-from oculomics.studies.risk.features import EXTERNAL, combinations, fullest
+from oculomics.studies.risk.features import combinations
 
 
 @step(image="analysis")
@@ -36,28 +36,12 @@ def aggregate_slices(
     seed: int,
 ) -> None:
     """Boost the slices' predictions into one recalibrated score for each person scanned."""
-    import numpy as np
-    import pandas as pd
+    from oculomics.studies.risk.slices import fit
 
-    from oculomics.cohort.folds import PAIRED, cross_fitted
-    from oculomics.fusion.boosting import fit_boosted_mean
-    from oculomics.fusion.crossfit import cross_fit
-    from oculomics.studies.risk.passes import passes_of
-
-    people, table = cohort.read(), logits.read()
-    people = people[people["participant_id"].isin(table["participant_id"])]
-    raw = np.full((len(people), PAIRED, len(positions)), np.nan, np.float32)
-    person = pd.Index(people["participant_id"]).get_indexer(pd.Index(table["participant_id"]))
-    raw[person, table["model"]] = table.filter(like="slice_")
-    names = [str(position) for position in positions]
-    standardised, scalers = cross_fitted(people, raw, names)
-    passes = passes_of(people)
-    fitted = cross_fit(
-        lambda rows: fit_boosted_mean(rows, options, seed), standardised[names], passes
-    )
-    scores.write(passes[["participant_id", "fold"]].assign(**{name: fitted.margin}))
-    slices.write(standardised)
-    models.write({"scalers": scalers.to_dict("list"), "models": fitted.describe()})
+    aggregated = fit(cohort.read(), logits.read(), name, positions, options, seed)
+    scores.write(aggregated.scores)
+    slices.write(aggregated.slices)
+    models.write(aggregated.describe())
 
 
 @step(image="analysis", size=Size.LARGE)
@@ -74,13 +58,9 @@ def fuse(
     seed: int,
 ) -> None:
     """Fit one learner to every combination of predictors, in one population."""
-    import pandas as pd
-    from scipy.special import expit
-
     from oculomics.cohort.split import shortage
-    from oculomics.fusion import attribution
+    from oculomics.studies.risk import learners
     from oculomics.studies.risk import passes as lining
-    from oculomics.studies.risk.learners import fit_combination
 
     people = cohort.read().query("population == @population")
     passes = lining.passes_of(people)
@@ -89,24 +69,8 @@ def fuse(
         frames = lining.available(
             passes, {name: table.read() for name, table in predictors.items()}
         )
-    modelled = combinations(population, frames)
-    risks, described, shares = {}, {}, pd.DataFrame(columns=["features", "modality", "share"])
-    for features in modelled:
-        frame, fitted = fit_combination(features, frames, passes, learner, options, seed)
-        risks[features] = lining.per_person(passes, expit(fitted.margin))
-        if features in (EXTERNAL, "fundus"):
-            # Scoring people who have none would make it look worse than it is.
-            risks[features] = risks[features].mask(
-                lining.per_person(passes, frame.isna().to_numpy()[:, 0]) > 0
-            )
-        described[features] = fitted.describe()
-        if learner == "xgboost" and features == fullest(population, modelled):
-            modality_of = {column: column.partition(":")[0] for column in frame.columns}
-            share = attribution.shap_shares(fitted, frame, passes, modality_of)
-            shares = pd.DataFrame(
-                {"features": features, "modality": share.index, "share": share.array}
-            )
-    table = pd.DataFrame(risks).rename_axis("participant_id").reset_index()
-    scores.write(table.assign(population=population, learner=learner))
-    models.write(described)
-    shap_shares.write(shares.assign(population=population))
+    fit, modelled = learners.fitting(learner, options, seed), combinations(population, frames)
+    fused = learners.fuse(fit, modelled, frames, passes, population, learner)
+    scores.write(fused.scores)
+    models.write({features: fitted.describe() for features, fitted in fused.models.items()})
+    shap_shares.write(fused.shares)

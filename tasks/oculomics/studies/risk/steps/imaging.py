@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from oculomics.imaging.batches import Scans
+    from oculomics.imaging.scorer import Scorer
 
 WEIGHTS = "model.safetensors"
 
@@ -77,7 +78,7 @@ def train_network(
     from oculomics.imaging.classifying import LabelledScans
     from oculomics.imaging.scorer import Scorer
 
-    table, cached = scans_of(cohort, scans, cache)
+    table, cached = scans_of(cohort.read(), scans, cache)
     people = table.drop_duplicates("participant_id")
     if cause := shortage(people["fold"], people["is_case"]):
         modality = scans.read()["modality"].iloc[0]
@@ -115,31 +116,50 @@ def score_scans(
 
     When `validating`, it takes each fold's inner validation people instead.
     """
+    from oculomics.imaging.scorer import Scorer
+
+    scorers = [Scorer(each.path, network, cache.recipe, per_slice) for each in weights.values()]
+    scratch = logits.path.parent
+    logits.write(
+        predict_slices(cohort.read(), scans, cache, scorers, batch_size, scratch, validating)
+    )
+
+
+def predict_slices(
+    people: "pd.DataFrame",
+    scans: Table,
+    cache: DecodedScans,
+    scorers: "list[Scorer]",
+    batch_size: int,
+    scratch: Path,
+    validating: bool = False,
+) -> "pd.DataFrame":
+    """`participant_id`, `model` and a logit for each slice, from one scorer per paired fold."""
     import pandas as pd
 
     from oculomics.cohort.folds import PAIRED, TEST, roles
-    from oculomics.imaging.scorer import Scorer
 
-    table, cached = scans_of(cohort, scans, cache)
+    table, cached = scans_of(people, scans, cache)
     fold, parts = table["fold"].to_numpy(), []
-    for model, folder in enumerate(weights.values()):
+    for model, scorer in enumerate(scorers):
         who = roles(fold, model, PAIRED)
         groups = [who.tune] if validating else [who.held_out, fold == TEST]
-        scorer = Scorer(folder.path, network, cache.recipe, per_slice)
-        predicted = scorer.predict(cached, groups, batch_size, logits.path.parent)
+        predicted = scorer.predict(cached, groups, batch_size, scratch)
         for group, values in zip(groups, predicted, strict=True):
             eyes = pd.MultiIndex.from_frame(table.loc[group, ["participant_id", "eye"]].fillna(""))
             # By eye first, so that repeat scans do not make one eye count for more.
             mean = pd.DataFrame(values, eyes).groupby(level=[0, 1]).mean().groupby(level=0).mean()
             parts.append(mean.add_prefix("slice_").assign(model=model))
-    logits.write(pd.concat(parts).reset_index())
+    return pd.concat(parts).reset_index()
 
 
-def scans_of(cohort: Table, scans: Table, cache: DecodedScans) -> "tuple[pd.DataFrame, Scans]":
+def scans_of(
+    people: "pd.DataFrame", scans: Table, cache: DecodedScans
+) -> "tuple[pd.DataFrame, Scans]":
     """The cohort's scans, as a table with `fold` and `is_case`, and in the cache."""
     from oculomics.imaging.batches import Scans
 
-    table = scans.read().merge(cohort.read()[["participant_id", "fold", "is_case"]])
+    table = scans.read().merge(people[["participant_id", "fold", "is_case"]])
     return table, Scans(
         cache.open(), table["digest"].to_numpy(), (table["eye"] == "right").to_numpy()
     )

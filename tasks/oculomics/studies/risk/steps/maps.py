@@ -38,7 +38,7 @@ def draw_maps(
     scorers = [
         Scorer(f.path, networks[name], cache.recipe, per_slice) for f in weights[name].values()
     ]
-    table, cached = scans_of(cohort, scans, cache)
+    table, cached = scans_of(cohort.read(), scans, cache)
     score = ids.read().groupby("participant_id")["ids"].mean()
     highest = score[table.loc[table["fold"] == TEST, "participant_id"].unique()].nlargest(people)
     by_slice = slices.read().drop(columns="fold").groupby("participant_id").mean()

@@ -4,6 +4,7 @@ from oculomics.release.manifest import read_release
 from oculomics.runtime.artifacts import AggregateOut, Folder, In, Table
 from oculomics.runtime.step import Source, step
 from oculomics.studies.intake.steps.publish import REPORT
+from oculomics.studies.risk import bundles
 
 
 class ReleaseName(Source):
@@ -18,6 +19,7 @@ class ReleaseName(Source):
 @step(image="analysis")
 def write_report(
     tables: dict[str, In[Table]],
+    details: In[Folder],
     release: ReleaseName,
     report: AggregateOut[Folder],
     *,
@@ -30,7 +32,8 @@ def write_report(
     from oculomics.studies.risk.report.summary import compose
 
     release_id, simulated = release.fingerprint()
-    page = compose({name: table.read() for name, table in tables.items()}, outcome, modality)
+    every = bundles.read(details.path) | tables
+    page = compose({name: table.read() for name, table in every.items()}, outcome, modality)
     html = render_template(
         "page.html", page=page, study=study, release_id=release_id, simulated=simulated
     )
