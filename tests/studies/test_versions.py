@@ -50,6 +50,7 @@ def test_a_version_that_passes_the_gate_becomes_current_and_the_old_one_can_be_p
     assert versions_of(later) == {"published": current(later), "replaced": old}
     assert current(later).startswith("2027-")
     assert f"passed the gate against {old}" in later.report()
+    assert "version" not in warnings_of(later)
     gate = later.query("TABLE reporting.model_gate").set_index("metric")
     retrained = scores_of(later)
     assert "\n0 steps ran" in later.run().stdout
@@ -77,6 +78,7 @@ def test_a_version_that_fails_the_gate_is_kept_but_the_current_ones_scores_are_p
     assert versions["published"] == current(later) == old
     assert f"{versions['rejected']} failed the gate" in warnings_of(later)
     assert "failed the gate" in " ".join(said.split())
+    assert "count in none" in warnings_of(later)
     pd.testing.assert_series_equal(scores_of(later), expected)
 
     configure(later, gate={"max_auc_drop": 1, "max_brier_rise": 10}).run()

@@ -24,12 +24,12 @@ def build_plan(study: RiskStudy) -> Plan:
     intake = add_intake(plan, study, fit_components=retrains)
     given = _given_predictors(plan, study, intake)
     if opened:
-        final, maps = versions.apply(opened, intake, given), None
+        (final, _), maps = versions.apply(opened, intake, given), None
     else:
         trained = _train(plan, study, intake, given)
         frozen = versions.freeze(intake, trained)
-        previous = versions.apply(frozen["choice"], intake, given)
-        final = versions.gate(intake, trained, frozen["candidate"], previous)
+        previous, choice = versions.apply(frozen["choice"], intake, given)
+        final = versions.gate(intake, trained, frozen["candidate"], previous, choice)
         maps = final["maps"] if trained.maps else None
     with plan.group("results"):
         _add_results(plan, study, intake, given["covariates"], final, maps)

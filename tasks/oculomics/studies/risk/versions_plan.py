@@ -85,8 +85,11 @@ class VersionsPlan:
             is_gated=self.study.gate is not None,
         )
 
-    def apply(self, chosen: Ref, intake: Intake, given: dict[str, Ref]) -> Node:
-        """The chosen version's scores. These nodes do nothing if no version is chosen."""
+    def apply(self, chosen: Ref, intake: Intake, given: dict[str, Ref]) -> tuple[Node, Ref]:
+        """The chosen version's scores, and the choice once its variants are matched.
+
+        These nodes do nothing if no version is chosen.
+        """
         study, polygenic, logits = self.study, None, {}
         shared = {"cohort": intake.split["cohort"], "versions": Versions(study.name)}
         if study.genetics:
@@ -108,7 +111,7 @@ class VersionsPlan:
                     batch_size=options.training.batch_size,
                     **shared,
                 )["logits"]
-        return self._add(
+        applied = self._add(
             frozen_fusion.apply_learners,
             chosen=chosen,
             predictors=given,
@@ -117,8 +120,11 @@ class VersionsPlan:
             populations=study.populations,
             **shared,
         )
+        return applied, chosen
 
-    def gate(self, intake: Intake, trained: Trained, candidate: Ref, previous: Node) -> Node:
+    def gate(
+        self, intake: Intake, trained: Trained, candidate: Ref, previous: Node, choice: Ref
+    ) -> Node:
         """The scores of whichever version is current afterwards."""
         predictors = trained.predictors | ({"slice": trained.slices} if trained.slices else {})
         return self._add(
@@ -129,8 +135,9 @@ class VersionsPlan:
             shares=trained.shares,
             predictors={name: ref for name, ref in predictors.items() if name in MEASURED},
             drawn=trained.maps,
-            choice=previous["choice"],
+            choice=choice,
             previous=previous["scored"],
+            previous_notes=previous["notes"],
             succession=versions.Succession(self.study.name),
             gate=self.study.gate,
         )

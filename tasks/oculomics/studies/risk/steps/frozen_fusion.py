@@ -22,14 +22,12 @@ def apply_learners(
     versions: Versions,
     scored: Out[Folder],
     details: AggregateOut[Folder],
-    choice: AggregateOut[Record],
     notes: AggregateOut[Record],
     *,
     populations: tuple[str, ...],
 ) -> None:
     """Turn slices into imaging scores and predictors into risk, fitting nothing."""
     if not (wanted := Choice.read(chosen)).name:
-        wanted.write(choice)
         notes.write({"warnings": wanted.warnings})
         return
 
@@ -80,5 +78,4 @@ def apply_learners(
         {n: getattr(f, part) for n, f in fused.items()} for part in ("scores", "shares")
     )
     Scored(everyone[~is_uncounted], scores, shares, tables).save(scored.path)
-    wanted.write(choice)
     notes.write({"warnings": [*hand_over(version, details, is_fresh=False), *wanted.warnings]})

@@ -190,6 +190,7 @@ def gate_version(
     drawn: In[Folder] | None,
     choice: In[Record],
     previous: In[Folder],
+    previous_notes: In[Record],
     succession: Succession,
     scored: Out[Folder],
     maps: Out[Folder],
@@ -208,21 +209,22 @@ def gate_version(
         theirs = map(bundles.frame, Scored.load(previous.path).scores.values())
         checks = compare(cohort.read(), (table.read() for table in scores.values()), theirs, gate)
     if old and checks is not None and not checks["passed"].all():
-        winner, others = old, {"rejected": new}
+        winner = old
+        hand_over(old, details, is_fresh=False, others={"rejected": new}, checks=checks)
         shutil.copytree(previous.path, scored.path, dirs_exist_ok=True)
         verdict = (
             f"The retrained version {new.name} failed the gate: {failures(checks)}. {old.name} "
             "stays current, and every score and metric here is its own. To accept the retrained "
             "one, loosen `gate` and run again."
         )
-        warnings = [verdict, *rival.warnings]
+        warnings = [verdict, *previous_notes.read()["warnings"]]
     else:
         winner, others = new, {"replaced": old} if old else {}
         Scored(cohort, scores, shares, predictors).save(scored.path)
         if drawn:
             shutil.copytree(drawn.path, maps.path, dirs_exist_ok=True)
         warnings = [f"The gate's previous version: {w}" if old else w for w in rival.warnings]
-    warnings += hand_over(winner, details, is_fresh=winner is new, others=others, checks=checks)
+        warnings += hand_over(new, details, is_fresh=True, others=others, checks=checks)
     notes.write({"warnings": warnings})
     if shelf.on_trial() != new.name:
         raise RunError("Another run has frozen a model version since this one did. Run it again.")
