@@ -1,13 +1,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
+IMAGES := airflow genetics regenie imaging analysis
+REPOSITORY ?= oculomics
+TAG ?= $(shell git describe --always --dirty)
 
-.PHONY: demo test lint bench airflow setup lock
+.PHONY: demo test test-platform lint bench airflow images setup lock
 
 demo: setup
 	$(BIN)/oculomics demo
 
 test: setup
 	$(BIN)/pytest -n 2 --dist loadgroup
+
+test-platform: setup
+	$(BIN)/python -m tests.platform.host $(BIN)/pytest tests/platform
+
+images: $(IMAGES:%=image-%)
+
+image-%:
+	docker build $(if $(BASE),--build-arg BASE=$(BASE)) $(BUILD_FLAGS) \
+		--file images/$*/Dockerfile --tag $(REPOSITORY)/$*:$(TAG) .
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from oculomics.airflow.deployment import Deployment
 from oculomics.documents import Document
 from oculomics.release.manifest import Release
 from oculomics.release.request import Request
@@ -63,6 +64,7 @@ def page() -> str:
     """The whole page."""
     lines = [INTRODUCTION, "\n## study.yaml\n", *settings(RiskStudy)]
     lines += ["\n## release.yaml\n", *settings(Release)]
+    lines += ["\n## The deployment file\n", *settings(Deployment)]
     lines += [
         "\n## Canonical tables\n\nThe Great Expectations suites are derived from these rules."
     ]

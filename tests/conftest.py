@@ -13,7 +13,10 @@ for name in ("OCULOMICS_WORKSPACE", "OCULOMICS_DATABASE_URL", "OCULOMICS_SCAN_CA
 
 from oculomics.simulation.release import simulate
 from oculomics.storage import connection, locate
+from tests.platform.shell import FOLDER_VARIABLE
 from tests.projects import SMALL, Project
+
+collect_ignore = [] if FOLDER_VARIABLE in os.environ else ["platform"]
 
 
 @pytest.fixture(scope="session")

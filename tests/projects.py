@@ -42,13 +42,14 @@ class Project:
     def run(self, *options, **keywords):
         return self.call("run", "study.yaml", "release.yaml", *options, **keywords)
 
-    def query(self, sql):
-        text = self.call("query", sql).stdout
+    def query(self, sql, env=None):
+        text = self.call("query", sql, env=env).stdout
         return pd.read_csv(io.StringIO(text), dtype={"participant_id": str})
 
-    def aucs(self, split="test"):
+    def aucs(self, split="test", env=None):
         metrics = self.query(
-            f"SELECT * FROM reporting.model_metrics WHERE metric = 'auc' AND split = '{split}'"
+            f"SELECT * FROM reporting.model_metrics WHERE metric = 'auc' AND split = '{split}'",
+            env,
         )
         return metrics.set_index(["population", "learner", "features"]).sort_index()
 

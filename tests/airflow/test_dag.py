@@ -1,83 +1,81 @@
-"""Real Airflow, in a process of its own so that its settings stay there."""
+import pytest
 
-import json
-import os
-import subprocess
-import sys
-
-from oculomics.airflow.trial import environment
-from oculomics.runtime.workspace import Workspace
 from oculomics.studies.loading import load_study
+from tests.dags import run_dag
+from tests.inbox import ALERTS, inbox
 from tests.projects import Project, write_clinic
 
-DRIVER = """
-import json, os, sys
-from airflow.dag_processing.dagbag import DagBag
 
-bag = DagBag(os.environ["AIRFLOW__CORE__DAGS_FOLDER"])
-assert not bag.import_errors, bag.import_errors
-dag = bag.dags["risk"]
-run = dag.test()
-tasks = {
-    instance.task_id: {
-        "state": instance.state,
-        "tries": instance.try_number,
-        "after": sorted(dag.get_task(instance.task_id).get_flat_relative_ids(upstream=True)),
-    }
-    for instance in run.get_task_instances()
-}
-json.dump({"groups": list(dag.task_group.children), "tasks": tasks}, open(sys.argv[1], "w"))
-"""
+@pytest.fixture
+def alerting():
+    with inbox() as box:
+        env = {"AIRFLOW_CONN_SMTP_DEFAULT": box.smtp, "OCULOMICS_WEBHOOK_URL": box.webhook}
+        box.options = {
+            "deployment": {"alerts": ALERTS, "retries": 1, "first_retry_seconds": 0.1},
+            "env": env,
+        }
+        yield box
 
 
-def run_dag(project):
-    workspace = Workspace(project.workspace).open()
-    settings = os.environ | environment(workspace, project.folder, project.folder / "release.yaml")
-    result = project.folder / "dag.json"
-    for arguments in (["-m", "airflow", "db", "migrate"], ["-c", DRIVER, result]):
-        done = subprocess.run(
-            [sys.executable, *arguments], env=settings, capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
-    return json.loads(result.read_text()), done.stdout + done.stderr
-
-
-def test_the_dag_and_the_local_runner_produce_the_same_digests(finished, tmp_path):
+def test_the_dag_and_the_local_runner_produce_the_same_digests(finished, tmp_path, alerting):
     scheduled = Project(tmp_path)
     for name in ("study.yaml", "release.yaml"):
         (tmp_path / name).write_bytes((finished.folder / name).read_bytes())
 
-    dag, log = run_dag(scheduled)
+    dag, log = run_dag(scheduled, **alerting.options)
 
-    assert {task["state"] for task in dag["tasks"].values()} == {"success"}, log[-5000:]
-    assert dag["groups"] == [
-        "release",
-        "genotypes",
-        "scans",
-        "cohort",
-        "genetics",
-        "imaging",
-        "fusion",
-        "results",
-    ]
+    assert dag["state"] == "success", log[-5000:]
     for node in load_study(tmp_path / "study.yaml")[1].nodes.values():
+        assert dag["tasks"][node.id]["state"] == "success"
         assert set(node.upstream) <= set(dag["tasks"][node.id]["after"])
     ours, theirs = (
         {key: o["digest"] for key, o in p.outputs().items()} for p in (finished, scheduled)
     )
     assert ours == theirs
     assert scheduled.aucs().equals(finished.aucs())
+    auc = finished.aucs().loc["imaged", "xgboost", "prs+ids+idps+covariates"]["value"]
+    for (alert,) in alerting.mails, alerting.posts:
+        assert f"Test AUC {auc:.3f}" in alert
 
 
-def test_bad_input_fails_its_task_without_a_retry(project, tmp_path):
-    table = write_clinic(tmp_path / "clinic")
-    project.init(tmp_path / "clinic", "--quick")
-    table.assign(age=999).to_csv(tmp_path / "clinic/participants.csv", index=False)
+@pytest.mark.parametrize(("name", "group"), [("risk", ""), ("oculomics_ingest", "for_risk.")])
+def test_a_refused_release_is_not_retried_and_sends_one_alert(
+    project, tmp_path, alerting, name, group
+):
+    table = write_clinic(tmp_path / "<!channel>")
+    project.init(tmp_path / "<!channel>", "--quick")
+    table.assign(age=999).to_csv(tmp_path / "<!channel>/participants.csv", index=False)
+    with project.editing("release.yaml") as release:
+        release["image_folders"] = ["absent"]
 
-    dag, log = run_dag(project)
+    dag, log = run_dag(project, name, **alerting.options)
 
-    gate = dag["tasks"].pop("release.validate_release")
-    assert (gate["state"], gate["tries"]) == ("failed", 1)
-    assert {task["state"] for task in dag["tasks"].values()} == {"upstream_failed"}
+    gate = dag["tasks"][f"{group}release.validate_release"]
+    assert (dag["state"], gate["state"], gate["tries"]) == ("failed", "failed", 1)
     assert "an impossible age" in log
-    assert "P000" not in log
+    for (alert,) in alerting.mails, alerting.posts:
+        assert alert.splitlines()[0].endswith(": refused")
+        assert "an impossible age" in alert
+        assert "&lt;!channel&gt;" in alert
+        assert f"/tasks/{group}release.validate_release" in alert
+        assert "P000" not in alert + log
+    assert project.query("SELECT outcome FROM reporting.step_runs")["outcome"].tolist() == [
+        "refused"
+    ]
+
+
+def test_a_fault_is_retried_and_a_dead_webhook_does_not_stop_the_email(project, tmp_path, alerting):
+    write_clinic(tmp_path / "clinic")
+    project.init(tmp_path / "clinic", "--quick")
+    alerting.options["env"] |= {
+        "OCULOMICS_DATABASE_URL": f"postgresql:///none?host={tmp_path}",
+        "OCULOMICS_WEBHOOK_URL": "a-secret-path",
+    }
+
+    dag, log = run_dag(project, **alerting.options)
+
+    retried = {name: task["state"] for name, task in dag["tasks"].items() if task["tries"] == 2}
+    assert retried == {"release.accept_release": "failed", "tell_of_failure.webhook": "failed"}
+    (mail,) = alerting.mails
+    assert "Cannot reach Postgres" in mail
+    assert "a-secret-path" not in log

@@ -1,70 +1,76 @@
-"""A study file's DAG, built from the same plan that the local runner walks."""
+"""A study file's DAG, built from the same plans that the local runner walks."""
 
 import os
-from datetime import timedelta
 from pathlib import Path
+from typing import get_args
 
-from airflow.sdk import DAG, Param, TaskGroup
+from airflow.sdk import DAG, Param, PartitionedAssetTimetable
 
-from oculomics.airflow.operator import StepOperator
-from oculomics.airflow.variables import RELEASE_VARIABLE, STUDIES_VARIABLE
+from oculomics.airflow import alerts
+from oculomics.airflow.catalogue import read_catalogue
+from oculomics.airflow.context import accepted
+from oculomics.airflow.deployment import RELEASE_VARIABLE, read_deployment
+from oculomics.airflow.tasks import add_steps, new_dag
+from oculomics.studies.intake.settings import Refresh
 from oculomics.studies.loading import load_study
 
 RUNBOOK = """\
-Runs the **{study}** study on one release, and publishes to Postgres in the last task.
-Trigger it with the path of a `release.yaml`. Steps that have already run are reused.
+Runs the **{study}** study on one release, and publishes it to Postgres. It starts when
+`oculomics_ingest` accepts a release, or when you trigger it. Steps that have already run are
+reused. A run either retrains or only scores with a frozen model, and skips the other's tasks.
 
 When a task fails:
 
 - **It failed once, without a retry.** The input was refused, and the log names the cause and the
   remedy. Mend the release or the study file, then trigger a new run.
-- **It failed after retries.** Look at memory, disk and the database, then clear the task.
+- **It ended without saying why.** It probably ran out of memory. Raise its size in the deployment's
+  `sizes`; `reporting.step_runs` has earlier peaks. Then clear the task.
+- **It never started.** No node had its CPUs, memory, disk or GPU, or the image could not be pulled.
+- **It failed after retries.** Mend what the log names, such as S3 or Postgres, then clear the task.
+  Training carries on from its last checkpoint.
 
-Until `results.publish_results` succeeds, readers still see the previous release.
+Until `results.publish_results` succeeds, readers still see the previous release. A release that is
+accepted while this DAG is paused starts no run, so trigger that one yourself.
 """
 
 
 def study_files() -> list[Path]:
-    """Every `study*.yaml` in the folder that `OCULOMICS_STUDIES` names."""
-    return sorted(Path(os.environ[STUDIES_VARIABLE]).absolute().glob("study*.yaml"))
+    """Those that can be read."""
+    return list(read_catalogue().studies)
 
 
-def build_dag(study_file: Path) -> DAG:
-    """A task for each node, in task groups that follow the plan's own."""
-    study, plan = load_study(study_file)
-    release = Param(
+def release_field() -> Param:
+    """The form's first field."""
+    return Param(
         os.environ.get(RELEASE_VARIABLE, ""),
         type="string",
         title="Release",
-        description="The path of its release.yaml.",
+        description="Its release.yaml: a path, or s3://bucket/key.",
     )
-    with DAG(
-        dag_id=study.name,
+
+
+def build_dag(study_file: Path) -> DAG:
+    """The study's steps, and its alerts."""
+    deployment, (study, _) = read_deployment(), load_study(study_file)
+    refresh = Param(
+        study.refresh,
+        enum=list(get_args(Refresh)),
+        values_display={"retrain": "Retrain", "score": "Score only, with the frozen model"},
+        title="Refresh",
+    )
+    with new_dag(
+        study.name,
+        deployment,
         description=f"The {study.study} study, from a release to Postgres",
         doc_md=RUNBOOK.format(study=study.study),
-        schedule=None,
-        max_active_runs=1,
-        is_paused_upon_creation=False,
-        params={"release": release},
-        default_args={"retries": 2, "retry_delay": timedelta(minutes=1)},
-        tags={"oculomics"},
+        schedule=PartitionedAssetTimetable(assets=accepted(study.name)),
+        params={"release": release_field(), "refresh": refresh},
+        deadline=alerts.deadline(deployment.alerts),
     ) as dag:
-        groups: dict[str, TaskGroup] = {}
-
-        def group(path: str) -> TaskGroup | None:
-            parent, _, name = path.rpartition(".")
-            if path and path not in groups:
-                groups[path] = TaskGroup(name, parent_group=group(parent))
-            return groups.get(path)
-
-        for node in plan.nodes.values():
-            path, _, name = node.id.rpartition(".")
-            task = StepOperator(
-                task_id=name,
-                task_group=group(path),
-                study_file=str(study_file),
-                node=node.id,
-                doc_md=node.step.summary,
-            )
-            task.set_upstream([dag.task_dict[parent] for parent in plan.direct_upstream(node)])
+        plans = [load_study(study_file, mode)[1] for mode in get_args(Refresh)]
+        tasks = add_steps(plans, study.name, study_file, deployment)
+        last, options = [t for t in tasks.values() if not t.downstream_task_ids], deployment.alerts
+        tasks["release.accept_release"] >> alerts.add_alert("tell_of_drift", alerts.drift, options)
+        last >> alerts.add_alert("tell_of_results", alerts.finished, options, "none_failed")
+        last >> alerts.add_alert("tell_of_failure", alerts.failure, options, "one_failed")
     return dag

@@ -14,7 +14,7 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
-from oculomics.airflow.variables import RELEASE_VARIABLE, STUDIES_VARIABLE
+from oculomics.airflow.deployment import RELEASE_VARIABLE, STUDIES_VARIABLE
 from oculomics.errors import SetupError
 from oculomics.files import shipped
 from oculomics.runtime.workspace import Workspace

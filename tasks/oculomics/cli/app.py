@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -30,6 +30,7 @@ class StudyKind(StrEnum):
     RISK = "risk"
 
 
+Mode = Annotated[Literal["retrain", "score"] | None, Option(help="Overrides the study file's.")]
 Kind = Annotated[StudyKind, Option("--study", help="Which study.")]
 StudyFile = Annotated[Path, Argument(metavar="STUDY.yaml")]
 ReleaseFile = Annotated[str, Argument(metavar="RELEASE.yaml", help="A path, or s3://bucket/key.")]
@@ -120,11 +121,12 @@ def run(
     study: StudyFile,
     release: ReleaseFile,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say which steps would run.")] = False,
+    refresh: Mode = None,
 ) -> None:
     """Run a study on a release, and publish the results. Finished steps are reused."""
     from oculomics.cli import running
 
-    (running.preview_study if dry_run else running.run_study)(study, release)
+    (running.preview_study if dry_run else running.run_study)(study, release, refresh)
 
 
 @app.command()
@@ -134,11 +136,12 @@ def step(
     node: Annotated[str, Argument(help="A step's id, as `run --dry-run` lists them.")],
     run_id: Annotated[str, Option(help="The run whose earlier steps this one reads.")] = "",
     image: Annotated[str, Option(help="The container image that this runs in.")] = "",
+    refresh: Mode = None,
 ) -> None:
     """Run one step. This is what each of Airflow's tasks calls."""
     from oculomics.cli import running
 
-    running.run_step(study, release, node, run_id, image)
+    running.run_step(study, release, node, run_id, image, refresh)
 
 
 @app.command()
@@ -167,6 +170,20 @@ def report() -> None:
         raise BadInputError(f"{workspace.root} holds no report. Run a study there first.")
     for study in sorted(newest):
         print(workspace.reports / newest[study])
+
+
+@app.command()
+def tidy(
+    keep_releases: Annotated[int, Option(min=1, help="Of each study, the last published.")] = 3,
+    keep_days: Annotated[float, Option(min=1, help="Anything as recent as this stays.")] = 30,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
+) -> None:
+    """Remove the steps' results that no kept release uses."""
+    from oculomics.runtime import housekeeping
+    from oculomics.runtime.workspace import Workspace
+
+    workspace = Workspace.from_environment().open()
+    print(housekeeping.tidy(workspace, keep_releases, keep_days, dry_run=dry_run))
 
 
 @app.command()

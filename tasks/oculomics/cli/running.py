@@ -22,6 +22,7 @@ from oculomics.runtime.store import Store
 from oculomics.runtime.workspace import Workspace, unique_name
 from oculomics.storage import Location, locate
 from oculomics.studies.intake.plan import add_validation
+from oculomics.studies.intake.settings import Refresh
 from oculomics.studies.intake.steps.publish import report_path, restricted_path
 from oculomics.studies.intake.steps.verdicts import validation_page
 from oculomics.studies.loading import load_study
@@ -30,9 +31,9 @@ from oculomics.studies.runs import StepLog, begin_run
 ReleaseFile = str | Path | Location
 
 
-def run_study(study_file: Path, release_file: ReleaseFile) -> None:
+def run_study(study_file: Path, release_file: ReleaseFile, refresh: Refresh | None = None) -> None:
     """Walk the plan, then print the headline figures and where the report is."""
-    study, plan = load_study(study_file)
+    study, plan = load_study(study_file, refresh)
     begin_run(run := _run(study_file, release_file), study.name)
     for program in {program for node in plan.nodes.values() for program in node.step.programs}:
         program.version()
@@ -50,21 +51,28 @@ def run_study(study_file: Path, release_file: ReleaseFile) -> None:
     print(f"Report: {report_path(run.workspace, study.name, release.release_id)}")
 
 
-def preview_study(study_file: Path, release_file: ReleaseFile) -> None:
+def preview_study(
+    study_file: Path, release_file: ReleaseFile, refresh: Refresh | None = None
+) -> None:
     """List the steps. One that `waits` reads a step that would run, so its key is not yet known."""
-    _, plan = load_study(study_file)
+    _, plan = load_study(study_file, refresh)
     (run := _run(study_file, release_file)).workspace.open()
     for node, state in local.preview(plan, run):
         print(f"{state:<10} {node.id}")
 
 
 def run_step(
-    study_file: Path, release_file: ReleaseFile, node_id: str, run_id: str, image: str
+    study_file: Path,
+    release_file: ReleaseFile,
+    node_id: str,
+    run_id: str,
+    image: str,
+    refresh: Refresh | None,
 ) -> None:
     """Bring one node up to date, and leave word of any failure for the scheduler."""
     # The first process in a container ignores any signal that it does not handle.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("Error: The step was told to stop."))
-    study, plan = load_study(study_file)
+    study, plan = load_study(study_file, refresh)
     run = _run(study_file, release_file)
     begin_run(run := replace(run, id=run_id or run.definition()), study.name)
     try:

@@ -4,10 +4,9 @@ import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 
-from oculomics.errors import BadInputError, RunError, SetupError
+from oculomics.errors import RunError, SetupError
 from oculomics.runtime import keys
 from oculomics.runtime.artifacts import Artifact, Folder
-from oculomics.runtime.digests import TooMuchToReadError
 from oculomics.runtime.memory import PeakMemory
 from oculomics.runtime.plan import Node, Ref, resolve
 from oculomics.runtime.progress import kept_at
@@ -37,8 +36,12 @@ def reuse(node: Node, run: Run, toolchain: object) -> Receipt | None:
     try:
         found = keys.fingerprints(node.sources_during(run))
         cached = Store(run.workspace).result(keys.key_of(node, upstream, found, toolchain))
-    except (TooMuchToReadError, ImportError, BadInputError, RunError, OSError):
-        return None  # The step's own container may have the library, or the volume.
+    except SetupError:
+        raise
+    except Exception:
+        # The step may have the library, the volume or the time that this lacks. If it meets the
+        # same error, it keeps the message out of the log.
+        return None
     return _finish(node, run, cached, cached=True) if cached else None
 
 

@@ -1,0 +1,15 @@
+# Decoding and networks. PyTorch's wheels bring CUDA, and torch.compile needs a C compiler.
+ARG BASE=python:3.11-slim-bookworm
+FROM $BASE
+
+COPY pyproject.toml requirements.lock images/install.sh /opt/source/
+RUN /opt/source/install.sh imaging gcc libc6-dev
+
+COPY . /opt/source/
+RUN /opt/source/images/package.sh
+
+ENV PATH=/opt/oculomics/bin:$PATH HOME=/tmp USER=oculomics PYTHONUNBUFFERED=1 \
+    NUMBA_CACHE_DIR=/tmp/numba NVIDIA_DRIVER_CAPABILITIES=compute,utility
+USER 50000:50000
+WORKDIR /tmp
+ENTRYPOINT ["oculomics"]

@@ -1,4 +1,0 @@
-"""Environment variables that the DAGs read."""
-
-STUDIES_VARIABLE = "OCULOMICS_STUDIES"
-RELEASE_VARIABLE = "OCULOMICS_RELEASE"

@@ -1,0 +1,93 @@
+"""Removing the results that no kept release uses. All of them can be computed again."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+
+from pydantic import ValidationError
+
+from oculomics.runtime.receipts import ABOUT, RESULT, About
+from oculomics.runtime.store import MANIFEST, Manifest
+from oculomics.runtime.workspace import Workspace
+from oculomics.storage import Location, Stamp
+
+LAST_STEP = "publish_results"
+
+Files = Mapping[str, Stamp]
+Litter = tuple[Location, Files]
+
+
+def tidy(workspace: Workspace, keep_releases: int, keep_days: float, *, dry_run: bool) -> str:
+    """Keep each study's last published releases and all recent work, and say what went."""
+    since = time.time() - keep_days * 86_400
+    stored = _by_folder(workspace.store.listing())
+    # Read after the store, which takes long to list, so that a run that began meanwhile counts.
+    runs = _by_folder(workspace.runs.listing())
+    kept = {name for name, files in runs.items() if _newest(files) > since}
+    kept |= _last_published(workspace, runs, keep_releases)
+    used = {
+        Manifest.model_validate_json(text).key
+        for name in kept
+        for file in runs[name]
+        if file.endswith(RESULT) and (text := (workspace.runs / name / file).read())
+    }
+    litter: list[Litter] = [(workspace.runs / name, runs[name]) for name in runs.keys() - kept]
+    for key, files in stored.items():
+        if key not in used and _newest(files) <= since:
+            litter.append((workspace.store / key, files))
+        else:
+            litter += _abandoned(workspace.store / key, files, since)
+    for folder in workspace.restricted, workspace.listings:
+        loose = {name: stamp for name, stamp in folder.listing().items() if "/" not in name}
+        litter += [
+            (folder / n, {n: stamp}) for n, stamp in loose.items() if stamp.modified <= since
+        ]
+    for place, _ in () if dry_run else litter:
+        place.remove()
+    sizes = [stamp.size for _, files in litter for stamp in files.values()]
+    return (
+        f"{'Would remove' if dry_run else 'Removed'} {len(sizes):,} files "
+        f"({sum(sizes) / 1e6:,.1f} MB), keeping the results of {len(kept):,} runs."
+    )
+
+
+def _last_published(workspace: Workspace, runs: Mapping[str, Files], count: int) -> set[str]:
+    published = [
+        (stamp.modified, name)
+        for name, files in runs.items()
+        for file, stamp in files.items()
+        if file.endswith(f"{LAST_STEP}{RESULT}")
+    ]
+    by_study: dict[str, dict[str, str]] = defaultdict(dict)
+    for _, name in sorted(published, reverse=True):
+        text = (workspace.runs / name / ABOUT).read()
+        about = About.model_validate_json(text) if text else About(study="", release_id=name)
+        by_study[about.study].setdefault(about.release_id, name)
+    return {name for releases in by_study.values() for name in list(releases.values())[:count]}
+
+
+def _abandoned(place: Location, files: Files, since: float) -> Iterator[Litter]:
+    """Old attempts and progress beside a result that stays."""
+    attempts = _by_folder(files)
+    if len(attempts) > (MANIFEST in files):
+        needed: set[str] = set()
+        with suppress(ValidationError):
+            outputs = Manifest.model_validate_json((place / MANIFEST).read() or b"").outputs
+            needed = {stored.path.split("/")[1] for stored in outputs.values()}
+        for name in attempts.keys() - needed:
+            if _newest(attempts[name]) <= since:
+                yield place / name, attempts[name]
+
+
+def _by_folder(files: Files) -> dict[str, dict[str, Stamp]]:
+    folders: dict[str, dict[str, Stamp]] = defaultdict(dict)
+    for name, stamp in files.items():
+        folder, is_below, rest = name.partition("/")
+        if is_below:
+            folders[folder][rest] = stamp
+    return folders
+
+
+def _newest(files: Files) -> float:
+    return max(stamp.modified for stamp in files.values())

@@ -1,0 +1,41 @@
+"""A few sentences about a release, from the aggregates alone."""
+
+from psycopg2.extensions import connection as Connection
+
+THIS_RELEASE = "study = %s AND release_id = %s"
+
+
+def figures(connection: Connection, study: str, release_id: str) -> list[str]:
+    """The test AUC of each population's fullest XGBoost model, and then the warnings."""
+    with connection, connection.cursor() as cursor:
+        cursor.execute(
+            f"""SELECT DISTINCT ON (population) population, features, value, ci_low, ci_high, n
+            FROM reporting.model_metrics_history
+            JOIN reporting.shap_shares_history USING (study, release_id, population, features)
+            WHERE {THIS_RELEASE} AND (learner, split, metric) = ('xgboost', 'test', 'auc')
+                AND value + ci_low + ci_high IS NOT NULL
+            ORDER BY population""",
+            [study, release_id],
+        )
+        lines = [
+            f"Test AUC {auc:.3f} ({low:.3f}-{high:.3f}) in {n:,} people, "
+            f"{population.replace('_', ' ')}: {features}"
+            for population, features, auc, low, high, n in cursor
+        ]
+        cursor.execute(
+            f"SELECT message FROM reporting.warnings_history WHERE {THIS_RELEASE} "
+            "ORDER BY position",
+            [study, release_id],
+        )
+        return lines + [f"Warning: {message}" for (message,) in cursor]
+
+
+def drift(connection: Connection, study: str, release_id: str) -> list[str]:
+    """Each change since the previous release that is over its limit."""
+    with connection, connection.cursor() as cursor:
+        cursor.execute(
+            f"SELECT message FROM reporting.validation_results WHERE {THIS_RELEASE} "
+            "AND kind = 'drift' AND NOT passed ORDER BY message",
+            [study, release_id],
+        )
+        return [message for (message,) in cursor]
