@@ -28,7 +28,7 @@ env:
   - {name: AIRFLOW__API__BASE_URL, value: {{ quote .Values.airflow.url }}}
   - {name: AIRFLOW__DAG_PROCESSOR__MIN_FILE_PROCESS_INTERVAL, value: "120"}
   - {name: AIRFLOW__SCHEDULER__ENABLE_HEALTH_CHECK, value: "True"}
-  {{- include "oculomics.database" (list . "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN" "airflow-database-url" "postgresql+psycopg2" "postgres") | nindent 2 }}
+  {{- include "oculomics.database" (list . "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN" "airflow-database-url" "postgres") | nindent 2 }}
   {{- include "oculomics.trialPassword" . | nindent 2 }}
   {{- include "oculomics.secret" (list . "AIRFLOW__CORE__FERNET_KEY" "fernet-key" false) | nindent 2 }}
   {{- include "oculomics.secret" (list . "AIRFLOW__API_AUTH__JWT_SECRET" "jwt-secret" false) | nindent 2 }}

@@ -12,11 +12,11 @@ app.kubernetes.io/component: {{ last . }}
     secretKeyRef: {name: {{ (first .).Values.secret | quote }}, key: {{ index . 2 }}, optional: {{ last . }}}
 {{- end }}
 
-{{/* A database's address: (list $ "VARIABLE" "key" "trial scheme" "trial database"). */}}
+{{/* A database's address: (list $ "VARIABLE" "key" "trial database"). */}}
 {{- define "oculomics.database" -}}
 {{- $root := first . }}
 {{- if $root.Values.trial.enabled -}}
-- {name: {{ index . 1 }}, value: "{{ index . 3 }}://oculomics@{{ $root.Release.Name }}-postgres/{{ last . }}"}
+- {name: {{ index . 1 }}, value: "postgresql://oculomics@{{ $root.Release.Name }}-postgres/{{ last . }}"}
 {{- else -}}
 {{ include "oculomics.secret" (list $root (index . 1) (index . 2) false) }}
 {{- end }}
@@ -33,7 +33,7 @@ app.kubernetes.io/component: {{ last . }}
 {{- $trial := .Values.trial.enabled }}
 {{- $workspace := .Values.workspace | default (ternary "s3://oculomics/workspace" "" $trial) -}}
 - {name: OCULOMICS_WORKSPACE, value: {{ required "Set `workspace`." $workspace | quote }}}
-{{ include "oculomics.database" (list . "OCULOMICS_DATABASE_URL" "database-url" "postgresql" "oculomics") }}
+{{ include "oculomics.database" (list . "OCULOMICS_DATABASE_URL" "database-url" "oculomics") }}
 {{ include "oculomics.secret" (list . "AWS_ACCESS_KEY_ID" "aws-access-key-id" (not $trial)) }}
 {{ include "oculomics.secret" (list . "AWS_SECRET_ACCESS_KEY" "aws-secret-access-key" (not $trial)) }}
 {{- with .Values.s3.endpoint | default (ternary (printf "http://%s-minio:9000" .Release.Name) "" $trial) }}
