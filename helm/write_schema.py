@@ -40,6 +40,7 @@ class Steps(Document):
     tolerations: list[Manifest]
     env: list[Manifest]
     startup_minutes: Amount
+    queue_hours: Amount
 
 
 class Airflow(Document):

@@ -37,6 +37,7 @@ steps:
   tolerations: []
   env: []
   startup_minutes: 20
+  queue_hours: 24
 
 airflow:
   # With false, the chart adds only what an existing Airflow in this namespace needs.

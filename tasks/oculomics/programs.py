@@ -7,6 +7,8 @@ from pathlib import Path
 
 from oculomics.errors import SetupError
 
+MEMORY_VARIABLE = "OCULOMICS_MEMORY_MB"
+
 
 @dataclass(frozen=True)
 class Program:

@@ -165,3 +165,11 @@ def test_a_newer_workspace_is_refused(run):
     (run.workspace.root / "format").write(b"2")
     with pytest.raises(BadInputError, match="Upgrade"):
         run.workspace.open()
+
+
+def test_a_run_stops_if_someone_withdraws_during_it(run, number):
+    first, second = planned(number).nodes.values()
+    execute(first, run)
+    (run.workspace.withdrawals / "list.txt").write(b"9000001")
+    with pytest.raises(BadInputError, match="has changed since this run began"):
+        execute(second, run)

@@ -1,5 +1,7 @@
 import pytest
 
+from oculomics.errors import BadInputError
+from oculomics.release.manifest import read_release
 from oculomics.warehouse.server import private_server
 from tests.projects import Project, write_clinic
 
@@ -53,3 +55,21 @@ def test_an_upload_never_replaces_a_release_or_lands_half_of_one(clinic, tmp_pat
         release["tables"] = ["../first/participants.csv"]
     assert "outside" in clinic.call("upload", "release.yaml", tmp_path / "second", status=2).stdout
     assert not (tmp_path / "second").exists()
+
+
+def test_naming_a_releases_folder_fetches_none_of_it(bucket, monkeypatch):
+    (bucket / "release/participants.csv").write(b"")
+    monkeypatch.delattr("oculomics.storage.Remote.fetch")
+    with pytest.raises(BadInputError, match="release is not a file"):
+        read_release(bucket / "release")
+
+
+def test_resuming_an_old_run_cannot_undo_a_later_release(clinic):
+    first = "step", "study.yaml", "old.yaml", "release.validate_release"
+    (clinic.folder / "old.yaml").write_text((clinic.folder / "release.yaml").read_text())
+    with clinic.editing("release.yaml") as release:
+        release["release_id"] = "later"
+    clinic.call(*first, "--run-id=old")
+    clinic.run()
+    assert "has published the release later" in clinic.call(*first, "--run-id=old", status=2).stdout
+    clinic.call(*first, "--run-id=new")

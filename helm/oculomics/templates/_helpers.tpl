@@ -105,5 +105,5 @@ spec:
 {{- with $pod.Error }}{{ fail . }}{{ end }}
 {{- $_ := set $file "launcher" "kubernetes" }}
 {{- $_ := set $file "images" (pick .Values.images "repository" "tag") }}
-{{- set $file "kubernetes" (dict "pod" $pod "startup_minutes" .Values.steps.startup_minutes) | toYaml }}
+{{- set $file "kubernetes" (set (pick .Values.steps "startup_minutes" "queue_hours") "pod" $pod) | toYaml }}
 {{- end }}

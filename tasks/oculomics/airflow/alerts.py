@@ -124,6 +124,8 @@ def deadline(options: Alerts) -> list[DeadlineAlert] | None:
 async def missed_deadline(context: dict[str, Any]) -> None:
     """Runs in the triggerer, which does not retry it."""
     run, options = context["dag_run"], read_deployment().alerts
+    if run["state"] == "failed":  # Only success clears a deadline, and a failure has been told of.
+        return
     alert = Alert(
         f"{run['dag_id']}: missed its deadline",
         f"The run {run['dag_run_id']} is {run['state']}, {options.deadline_hours:g} hours after it "

@@ -39,7 +39,7 @@ class DockerStep(StepOperator, DockerOperator):
             if step.size is Size.GPU
             else None,
             "device_requests": [DeviceRequest(count=cards, capabilities=[["gpu"]])] * bool(cards),
-            "environment": machine.threads,
+            "environment": machine.variables,
             "network_mode": deployment.docker.network,
             "auto_remove": "force",
             "mount_tmp_dir": False,

@@ -5,6 +5,7 @@ from pathlib import Path
 from airflow.sdk import Asset, Context
 
 from oculomics.errors import BadInputError
+from oculomics.release.manifest import FILE_NAME
 from oculomics.runtime.digests import DigestMemo
 from oculomics.runtime.step import Run
 from oculomics.runtime.workspace import Workspace
@@ -25,7 +26,7 @@ def release_of(context: Context) -> Location:
     named = str(events[-1].extra["release"] if events else context["params"]["release"]).strip()
     if not named:
         raise BadInputError("The run names no release. Trigger another, and fill in the form.")
-    return locate(named)
+    return locate(named) if named.endswith((".yaml", ".yml")) else locate(named) / FILE_NAME
 
 
 def run_id_of(context: Context, study: str) -> str:

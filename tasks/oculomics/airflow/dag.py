@@ -25,10 +25,12 @@ When a task fails:
   remedy. Mend the release or the study file, then trigger a new run.
 - **It ended without saying why.** It probably ran out of memory. Raise its size in the deployment's
   `sizes`; `reporting.step_runs` has earlier peaks. Then clear the task.
-- **It never started.** No node had its CPUs, memory, disk or GPU, or the image could not be pulled.
+- **It never started.** For a day no node had its CPUs, memory, disk or GPU, or the image could not
+  be pulled.
 - **It failed after retries.** Mend what the log names, such as S3 or Postgres, then clear the task.
   Training carries on from its last checkpoint.
 
+Once a later run has published another release, this one is refused. To go back, trigger a new one.
 Until `results.publish_results` succeeds, readers still see the previous release. A release that is
 accepted while this DAG is paused starts no run, so trigger that one yourself.
 """
@@ -45,7 +47,7 @@ def release_field() -> Param:
         os.environ.get(RELEASE_VARIABLE, ""),
         type="string",
         title="Release",
-        description="Its release.yaml: a path, or s3://bucket/key.",
+        description="Its release.yaml, or the folder with that: a path, or s3://bucket/key.",
     )
 
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from oculomics.documents import Document, read_document
+from oculomics.programs import MEMORY_VARIABLE
 from oculomics.runtime.step import Size, Step
 
 DEPLOYMENT_VARIABLE = "OCULOMICS_DEPLOYMENT"
@@ -29,10 +30,11 @@ class Machine(Document):
     """On S3, a step's inputs and outputs must all fit. Docker has no such request."""
 
     @property
-    def threads(self) -> dict[str, str]:
-        """The variables that stop libraries from counting all of the host's cores."""
+    def variables(self) -> dict[str, str]:
+        """These stop libraries and programs from sizing themselves by the host."""
         names = "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"
-        return dict.fromkeys(names, str(math.ceil(self.cpus)))
+        memory = {MEMORY_VARIABLE: f"{self.memory_gb * 1024:.0f}"}
+        return dict.fromkeys(names, str(math.ceil(self.cpus))) | memory
 
 
 class Sizes(Document):
@@ -66,7 +68,7 @@ class Gpu(Document):
     shared_memory_gb: Amount = 8
     """The size of `/dev/shm`, which counts towards the step's memory."""
     startup_minutes: Amount = 60
-    """A node may first have to be started, and the image pulled."""
+    """How long its pod may take to start, once it has a node. The image is large."""
     pool: str = "default_pool"
     """An Airflow pool with a slot for each step that can run at once, counting deferred tasks."""
 
@@ -77,7 +79,9 @@ class Kubernetes(Document):
     connection: str | None = None
     """An Airflow connection. Without one, it is the cluster that Airflow runs in."""
     startup_minutes: Amount = 20
-    """How long a pod without a GPU may wait to start."""
+    """How long a pod without a GPU may take to start, once it has a node."""
+    queue_hours: Amount = 24
+    """How long any pod may wait for a node, behind other steps or while one is started."""
     pod: dict[str, Any] = Field(default={})
     """The Pod that each step's is built on. Its container, named `base`, needs the workspace's
     variables, secrets by `secretKeyRef`, and the study files at the same path as in Airflow."""
@@ -106,7 +110,7 @@ class Alerts(Document):
     webhook: bool = False
     """Post `{"text": ...}`, as Slack expects, to the URL in `OCULOMICS_WEBHOOK_URL`."""
     deadline_hours: Amount | None = None
-    """Alert if a run has not succeeded this long after it was queued. It needs a triggerer."""
+    """Alert if a run has not ended this long after it was queued. It needs a triggerer."""
 
 
 class Watch(Document):

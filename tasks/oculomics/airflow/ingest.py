@@ -20,6 +20,8 @@ triggers it for each new `release.yaml`.
 - **A release was refused.** It is not retried. The alert and the log name each fault and its
   remedy, and where the Data Docs are. Mend the files, then trigger this DAG with the same
   `release.yaml`. Studies that had already accepted the release run again, from their cached steps.
+- **A later release has been published since.** Taking this one again makes it the current one, so
+  trigger the later one afterwards.
 - **It was refused for drift.** If the change is real, raise that limit in the study file, and
   trigger this DAG again.
 - **`read_studies` failed.** A study file is faulty, so that study has missed this release. Mend it,

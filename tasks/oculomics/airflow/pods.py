@@ -32,6 +32,7 @@ class PodStep(StepOperator, KubernetesPodOperator):
             "pod_template_dict": _pod(deployment, step),
             "kubernetes_conn_id": deployment.kubernetes.connection,
             "startup_timeout_seconds": int(60 * waits.startup_minutes),
+            "schedule_timeout_seconds": int(3600 * deployment.kubernetes.queue_hours),
             "poll_interval": POLL_SECONDS,
             "deferrable": True,
             "logging_interval": 300,
@@ -106,7 +107,7 @@ def _pod(deployment: Deployment, step: Step) -> dict[str, Any]:
     }
     container["resources"] = {"requests": requests | limits, "limits": limits}
     container.setdefault("env", []).extend(
-        {"name": n, "value": v} for n, v in machine.threads.items()
+        {"name": n, "value": v} for n, v in machine.variables.items()
     )
     return pod
 

@@ -57,10 +57,11 @@ def build_watch() -> DAG | None:
 
 def find_releases() -> list[dict[str, Any]]:
     """The arguments that start a run for each release that has had none."""
-    seen = set(Workspace.from_environment().open().landed.names())
+    workspace, root = Workspace.from_environment().open(), str(read_deployment().watch.location)
+    seen = set(workspace.landed.names())
     return [
         {"trigger_run_id": run_id, "conf": {"release": landing.file}}
-        for landing in landings(locate(str(read_deployment().watch.location)))
+        for landing in landings(locate(root), workspace.digests.of_files)
         if (run_id := f"landed__{landing.id}") not in seen
     ][:AT_ONCE]
 

@@ -108,10 +108,12 @@ def upload(
     destination: Annotated[str, Argument(help="A new folder, or s3://bucket/prefix.")],
 ) -> None:
     """Copy a release to where Airflow watches for it, with release.yaml last."""
+    from oculomics.cli.lines import show_progress_lines
     from oculomics.release import upload as uploading
     from oculomics.release.manifest import FILE_NAME, read_release
     from oculomics.storage import locate
 
+    show_progress_lines()
     count = uploading.upload(read_release(locate(release)), locate(destination))
     print(f"Copied {count:,} files, and then {locate(destination) / FILE_NAME}")
 

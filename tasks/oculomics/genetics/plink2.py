@@ -10,10 +10,11 @@ from tempfile import TemporaryDirectory
 from typing import Self
 
 from oculomics.errors import BadInputError, RunError
-from oculomics.programs import PLINK2
+from oculomics.programs import MEMORY_VARIABLE, PLINK2
 
 # From plink2's PglErr: failures of the machine rather than of the input.
 OUT_OF_MEMORY, WRITE_FAILED = 2, 5
+LEAST_MEMORY_MB = 640
 SUFFIXES = ".pgen", ".bed", ".bgen", ".vcf.gz", ".vcf.bgz", ".vcf"
 NOTHING_LEFT = "No variants remaining", "No variants loaded", "excluded by --chr", "All variants"
 
@@ -81,6 +82,11 @@ def plink2(
 ) -> None:
     """Run plink2. Its log can name people, so a failure keeps it out of the message."""
     command = [str(part) for part in (PLINK2.require(), *arguments, "--seed", 1, "--out", out)]
+    # In a container it would plan for all of the host's cores, and half of its memory.
+    if "--threads" not in command and (cores := os.environ.get("OMP_NUM_THREADS")):
+        command += ["--threads", cores]
+    if memory_mb := os.environ.get(MEMORY_VARIABLE):
+        command += ["--memory", str(max(int(memory_mb) * 3 // 4, LEAST_MEMORY_MB))]
     env = os.environ | (environment or {})
     done = subprocess.run(command, capture_output=True, text=True, errors="replace", env=env)
     if done.returncode == 0:

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from oculomics.documents import Document, Name, read_document
+from oculomics.documents import MAX_BYTES, Document, Name, read_document
+from oculomics.errors import BadInputError
 from oculomics.storage import Local, Location, locate, stamps
 
 FILE_NAME = "release.yaml"
@@ -117,6 +118,10 @@ class Release(Document):
 def read_release(file: Location | Path) -> Release:
     """Read `release.yaml`, with its folder made absolute."""
     file = locate(file)
+    # Before fetching, which would copy everything under a prefix.
+    if not (stamp := file.stamp()) or stamp.size > MAX_BYTES:
+        fault = f"over the limit of {MAX_BYTES:,} bytes for a YAML file" if stamp else "not a file"
+        raise BadInputError(f"{file} is {fault}. `oculomics init FOLDER` writes {FILE_NAME}.")
     release = read_document(file.fetch(), Release, file)
     root = locate(release.folder, file.parent)
     folder = root.path.resolve() if isinstance(root, Local) else root

@@ -1,5 +1,6 @@
 """Copying a release to where a scheduler watches for it."""
 
+import logging
 import posixpath
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,7 +10,9 @@ from oculomics.release.manifest import FILE_NAME, Release
 from oculomics.release.reader import check_files, list_scans
 from oculomics.storage import Location
 
-FILES_AT_ONCE = 16
+FILES_AT_ONCE, PROGRESS_EVERY = 16, 1_000
+
+log = logging.getLogger(__name__)
 
 
 def upload(release: Release, destination: Location) -> int:
@@ -27,12 +30,19 @@ def upload(release: Release, destination: Location) -> int:
             message = f"{len(faulty):,} of the release's files {fault}. {remedy}"
             raise BadInputError(message, details="\n".join(faulty))
 
+    there = destination.listing()
+
     def copy(name: str) -> None:
+        ours, theirs = (release.root / name).stamp(), there.get(name)
+        if ours and theirs and ours.size == theirs.size and ours.modified < theirs.modified:
+            return  # An interrupted upload got this far.
         with (release.root / name).borrow() as path:
             (destination / name).put(path)
 
     with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
-        list(pool.map(copy, names))
+        for done, _ in enumerate(pool.map(copy, names), 1):
+            if done % PROGRESS_EVERY == 0:
+                log.info("Copied %d of %d files", done, len(names))
     (destination / FILE_NAME).write(to_yaml(release.model_copy(update={"folder": "."})).encode())
     return len(names)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -14,9 +15,13 @@ from oculomics.storage import Location, Stamp, locate, stamps
 from oculomics.storage.local import digest_file
 
 THREADS = 16
+FILES_AT_A_TIME = 10_000
+"""No more work than this is lost if a step is stopped."""
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+log = logging.getLogger(__name__)
 
 
 class TooMuchToReadError(Exception):
@@ -72,13 +77,20 @@ class DigestMemo:
         new = {e: file for e, file in zip(entries, files, strict=True) if e not in known}
         if sum(stamp.size for _, stamp in new.values()) > self.max_bytes:
             raise TooMuchToReadError
+        pending = list(new)
+        for first in range(0, len(pending), FILES_AT_A_TIME):
+            if first:
+                log.info("Took the digests of %d of %d files", first, len(pending))
+            known |= self._learn({e: new[e] for e in pending[first : first + FILES_AT_A_TIME]})
+        return [known[entry] for entry in entries]
+
+    def _learn(self, new: Mapping[str, tuple[Location, Stamp]]) -> dict[str, str]:
         fresh = dict(zip(new, _each(lambda f: f[0].digest(f[1]), list(new.values())), strict=True))
         # A file that changed while it was read must not be remembered under its old stamp.
-        after = stamps([file for file, _ in new.values()])
+        after = _each(lambda f: f[0].stamp(), list(new.values()))
         steady = {e for e, stamp in zip(new, after, strict=True) if stamp and _entry(stamp) == e}
         self._remember({entry: fresh[entry] for entry in steady})
-        known |= fresh
-        return [known[entry] for entry in entries]
+        return fresh
 
     def _shard(self, name: str) -> dict[str, str]:
         with suppress(ValueError):

@@ -1,8 +1,9 @@
 """What became of each node in one run, for the nodes after it and for the scheduler."""
 
+import time
 from typing import Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from oculomics.errors import BadInputError, DriftError, safe_message
 from oculomics.runtime.digests import digest_value
@@ -17,6 +18,7 @@ class About(BaseModel):
 
     study: str
     release_id: str
+    began: float = Field(default_factory=time.time)
 
 
 class Receipt(Manifest):
@@ -53,12 +55,13 @@ class Receipts:
         """Tie a run to its files, so that one release's results cannot go out as another's."""
         if settle(self._folder / "definition", definition) != definition:
             raise BadInputError(
-                "The study file or release.yaml has changed since this run began. Start a new run."
+                "The study file, release.yaml or a list of withdrawals has changed since this run "
+                "began. Start a new run."
             )
 
-    def describe(self, about: About) -> None:
-        """Say what the run is of."""
-        settle(self._folder / ABOUT, about.model_dump_json())
+    def describe(self, about: About) -> About:
+        """Say what the run is of, and return what was said when it began."""
+        return About.model_validate_json(settle(self._folder / ABOUT, about.model_dump_json()))
 
     def forget(self, node_id: str) -> None:
         """Drop a node's notes before it runs again, so that a failure cannot leave stale ones."""

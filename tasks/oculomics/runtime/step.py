@@ -1,6 +1,7 @@
 """A step is a typed function, and its signature is its whole declaration."""
 
 import copy
+import hashlib
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -9,10 +10,11 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self, get_args, get_origin, get_type_hints
 
+from oculomics.errors import BadInputError
 from oculomics.programs import Program
 from oculomics.runtime.artifacts import Artifact, Role
 from oculomics.runtime.digests import digest_value
-from oculomics.runtime.receipts import Receipts
+from oculomics.runtime.receipts import About, Receipts
 from oculomics.runtime.workspace import Workspace
 from oculomics.storage import Local, Location
 
@@ -42,9 +44,21 @@ class Run:
         return Receipts(self.workspace, self.id)
 
     def definition(self) -> str:
-        """A digest of the two files, which must not change while the run lasts."""
-        files = Local(self.study_file), self.release_file
-        return digest_value([(file.read() or b"").hex() for file in files])
+        """A digest of the two files and the withdrawals, which must not change while it lasts."""
+        files = Local(self.study_file), self.release_file, *self.workspace.withdrawal_lists()
+        return digest_value([hashlib.sha256(file.read() or b"").hexdigest() for file in files])
+
+    def require_latest(self, study: str, release_id: str) -> About:
+        """Note what the run is of. Resuming an old one must not undo what a later one published."""
+        about = self.receipts.describe(About(study=study, release_id=release_id))
+        text = (self.workspace.published / study).read()
+        last = About.model_validate_json(text) if text else about
+        if last.began > about.began and last.release_id != release_id:
+            raise BadInputError(
+                f"A run that began after this one has published the release {last.release_id}. To "
+                f"go back to {release_id}, start a new run."
+            )
+        return about
 
 
 class Source(ABC):

@@ -24,6 +24,7 @@ class Workspace:
         self.runs = self.root / "runs"
         self.toolchains = self.root / "toolchains"
         self.listings = self.root / "listings"
+        self.published = self.root / "published"
         self.landed = self.root / "landed"
         self.ledgers = self.root / "ledgers"
         self.models = self.root / "models"
@@ -57,6 +58,11 @@ class Workspace:
                 "Upgrade oculomics."
             )
         return self
+
+    def withdrawal_lists(self) -> list[Location]:
+        """These apply to every release."""
+        names = self.withdrawals.listing()
+        return [self.withdrawals / name for name in names if not Path(name).name.startswith(".")]
 
     def open_restricted(self) -> Location:
         """The place for what shows participants, closed to others even if the workspace is not."""

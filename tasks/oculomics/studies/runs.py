@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from oculomics.errors import BadInputError, SetupError
 from oculomics.release.manifest import read_release
-from oculomics.runtime.receipts import About, Failure, Receipt
+from oculomics.runtime.receipts import Failure, Receipt
 from oculomics.runtime.step import Run
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ def begin_run(run: Run, study: str) -> None:
     run.workspace.open()
     if not (release.simulated or run.workspace.real_data_marker.exists()):
         run.workspace.real_data_marker.write(b"")
-    run.receipts.describe(About(study=study, release_id=release.release_id))
+    run.require_latest(study, release.release_id)
 
 
 @dataclass(frozen=True)

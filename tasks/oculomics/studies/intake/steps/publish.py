@@ -63,6 +63,7 @@ def publish_results(
 
     workspace, study = destination.run.workspace, destination.study
     release = read_release(destination.run.release_file)
+    about = destination.run.require_latest(study, release.release_id)
     paths = {view: table.path for view, table in tables.items()}
     digest = digest_value(list(map(digest_file, paths.values())))
     with connect(workspace.postgres) as connection:
@@ -71,6 +72,7 @@ def publish_results(
             Publication(study, release.release_id, release.cohort, release.simulated, digest),
             paths,
         )
+    (workspace.published / study).write(about.model_dump_json().encode())
     report_path(workspace, study, release.release_id).put(report.path / REPORT)
     (shelf := restricted_path(workspace, study, release.release_id)).remove()
     if restricted:

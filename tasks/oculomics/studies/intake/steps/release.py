@@ -3,7 +3,6 @@
 import json
 import logging
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import NoReturn
 
 from oculomics.cohort.options import Criterion
@@ -17,7 +16,6 @@ from oculomics.runtime.artifacts import AggregateOut, In, Out, Record, Table
 from oculomics.runtime.code import code_digest
 from oculomics.runtime.digests import digest_value
 from oculomics.runtime.step import Size, Source, step
-from oculomics.storage import Location
 from oculomics.studies.intake.steps.verdicts import History, Refusals
 
 LISTED_FIELDS = 10
@@ -31,11 +29,6 @@ class ReleaseTables(Source):
 
     request: Request
 
-    def withdrawal_lists(self) -> list[Location]:
-        """The lists in the workspace, which apply to every release."""
-        folder = self.run.workspace.withdrawals
-        return [folder / name for name in folder.listing() if not Path(name).name.startswith(".")]
-
     def fingerprint(self) -> object:
         """The content of every table and scan, and which files are missing."""
         release, digests = read_release(self.run.release_file), self.run.workspace.digests
@@ -45,7 +38,9 @@ class ReleaseTables(Source):
             return str(error)  # The step will meet it too, and report it with the rest.
         tables = [*release.table_files(), *release.sample_files(self.request.chromosomes)]
         groups = [list(map(release.root.__truediv__, names)) for names in (tables, scans)]
-        contents = [digests.of_present(files) for files in (*groups, self.withdrawal_lists())]
+        contents = [
+            digests.of_present(files) for files in (*groups, self.run.workspace.withdrawal_lists())
+        ]
         roles = release.model_dump(
             exclude={"release_id", "cohort", "simulated", "folder", "genotypes"}
         )
@@ -93,7 +88,7 @@ def validate_release(
     manifest = read_release(release.run.release_file)
     problems: list[Problem] = []
     try:
-        lists = [file.fetch() for file in release.withdrawal_lists()]
+        lists = [file.fetch() for file in release.run.workspace.withdrawal_lists()]
         reading = read_tables(manifest, request, lists, problems)
     except BadInputError as error:
         fatal = Verdict("reading", "The release", "readable", False, None, str(error))
