@@ -92,6 +92,6 @@ def local(tmp_path_factory):
     project.init(folder / "release", "--quick")
     project.shorten()
     with project.editing("study.yaml") as study:
-        study["imaging"]["training"] |= {"epochs": 20, "patience_epochs": 20}
+        study["imaging"]["training"] |= {"epochs": 10, "patience_epochs": 10}
     project.run()
     return project
