@@ -8,6 +8,7 @@ from oculomics.cli.running import run_study
 from oculomics.release.ukb.fields import IDPS
 from oculomics.simulation.pictures import write_pictures
 from tests.projects import SMALL
+from tests.versions import configure
 
 TABLE = "ukb_participant.csv"
 DIAGNOSES = r"^p(412\d\d|6148|2000[2348]|20010|532[67])(_|$)"
@@ -53,6 +54,7 @@ def test_shuffled_labels_leave_every_model_at_chance(project, small_release, tmp
     data = shutil.copytree(small_release, tmp_path / "data")
     project.init(data, "--quick")
     project.shorten()
+    configure(project, gate=None)  # Or a run would publish the luckier of two versions.
     monkeypatch.chdir(project.folder)
     table = pd.read_csv(data / TABLE, dtype=str)
     codes = table.filter(regex=DIAGNOSES).columns

@@ -11,6 +11,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from oculomics.studies.loading import load_study
+from oculomics.warehouse.server import private_server
 from tests.versions import (
     add_copies,
     configure,
@@ -131,6 +132,17 @@ def test_swapped_alleles_and_lost_variants_still_score_and_another_build_is_refu
 
     rewrite_genotypes(data, moved)
     assert re.search("cannot score this release: Only 0 of", later.run(status=2).stdout)
+
+
+def test_a_version_that_is_moved_to_s3_gives_the_same_scores(finished, later, bucket, tmp_path):
+    (bucket / "workspace").put(later.workspace)
+    with private_server(tmp_path / "postgres") as url:
+        settings = {"OCULOMICS_WORKSPACE": str(bucket / "workspace"), "OCULOMICS_DATABASE_URL": url}
+        later.run(env=settings)
+        total = "SELECT count(*), round(sum(score)::numeric, 2) FROM restricted.risk_scores"
+        assert (
+            later.call("query", total, env=settings).stdout == finished.call("query", total).stdout
+        )
 
 
 def test_a_changed_recipe_is_refused_before_any_work(later):
