@@ -32,7 +32,7 @@ def test_dags_are_the_same_at_every_parse_with_runbooks_and_no_secret(studies, l
     env = dict.fromkeys(("AWS_SECRET_ACCESS_KEY", "OCULOMICS_DATABASE_URL"), SECRET)
     first, second = (in_airflow(studies, DESCRIBE, deployment=deployment, env=env)[0] for _ in "ab")
     assert first == second
-    assert (first["errors"], first["science"], len(first["dags"])) == ([], [], 4)
+    assert (first["errors"], first["science"], len(first["dags"])) == ([], [], 5)
     assert SECRET not in str(first)
     assert all("fail" in dag["doc_md"] for dag in first["dags"].values())
     tasks = [task["__var"] for task in first["dags"]["risk"]["tasks"]]
@@ -45,7 +45,10 @@ def test_dags_are_the_same_at_every_parse_with_runbooks_and_no_secret(studies, l
 def test_a_faulty_study_file_is_named_and_leaves_the_others(studies):
     (studies.folder / "study-other.yaml").write_text("study: risk\nnmae: other")
     answer, _ = in_airflow(studies, DESCRIBE)
-    assert set(answer["dags"]) == {"risk", "oculomics_ingest", "oculomics_housekeeping"}
+    assert set(answer["dags"]) == {
+        "risk",
+        *(f"oculomics_{n}" for n in ("ingest", "withdraw", "housekeeping")),
+    }
     (error,) = answer["errors"]
     assert "nmae: no such setting" in error
 

@@ -61,10 +61,10 @@ def test_the_chart_brings_airflow_up_healthy_with_its_dags(site):
         return {part["status"] for part in site.api("monitor/health").values()} == {"healthy"}
 
     until(health, "every component")
-    dags = until(lambda: len(found := site.api("dags")["dags"]) == 4 and found, "the DAGs")
+    dags = until(lambda: len(found := site.api("dags")["dags"]) == 5 and found, "the DAGs")
     assert {dag["dag_id"] for dag in dags if not dag["is_paused"]} == {
         "risk",
-        *("oculomics_watch", "oculomics_ingest", "oculomics_housekeeping"),
+        *("oculomics_watch", "oculomics_ingest", "oculomics_withdraw", "oculomics_housekeeping"),
     }
     assert site.api("importErrors")["import_errors"] == []
     assert site.api("pools/oculomics_gpu")["include_deferred"]

@@ -2,6 +2,8 @@
 
 import pytest
 
+from oculomics.storage import locate
+from oculomics.storage.connection import connect
 from tests.platform.cluster import PASSWORD, installed
 from tests.platform.node import SOCKET
 from tests.platform.shell import run, until
@@ -70,6 +72,25 @@ def test_releases_that_land_together_are_each_run_once_and_in_order(site, clinic
             *(("a", "published"), ("b", "drift"), ("b", "published"), ("c", "published"))
         ]
         assert "pressure" in alerts[1]
+
+
+def test_a_withdrawal_is_purged_by_a_pod(site, monkeypatch):
+    def count():
+        sql = "SELECT count(*) FROM restricted.cohort_history WHERE participant_id = 'P00007'"
+        return int(
+            site.kubectl(
+                "exec", "biobank-postgres-0", "--", "psql", "-h/tmp", "-Uoculomics", "-Atc", sql
+            )
+        )
+
+    address = site.kubectl("get", "service/biobank-minio", "-ojsonpath={.spec.clusterIP}")
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://{address}:9000")
+    connect.cache_clear()
+    (file := locate("s3://oculomics/withdrawn.csv")).write(b"P00007\n")
+    connect.cache_clear()
+    assert count() == 3
+    assert site.trigger("oculomics_withdraw", list=str(file))["state"] == "success"
+    assert count() == 0
 
 
 def test_a_pod_that_exits_0_with_no_result_fails_and_misses_its_deadline(site, inbox):

@@ -17,12 +17,12 @@ from airflow.sdk.definitions.deadline import DeadlineAlert, DeadlineReference
 from airflow.sdk.exceptions import AirflowSkipException
 
 from oculomics.airflow.channels import Alert, channels, link_to, send
-from oculomics.airflow.context import release_of, run_id_of
+from oculomics.airflow.context import release_of
 from oculomics.airflow.deployment import Alerts, read_deployment
 from oculomics.airflow.operator import StepOperator
 from oculomics.errors import BadInputError, SetupError
 from oculomics.release.manifest import read_release
-from oculomics.runtime.receipts import Failure, Receipts
+from oculomics.runtime.receipts import Failure
 from oculomics.runtime.workspace import Workspace
 from oculomics.studies.intake.steps.publish import report_path
 from oculomics.warehouse import headlines
@@ -149,7 +149,6 @@ def _title(context: Context) -> str:
 def _reason(context: Context, task: object) -> Failure:
     if isinstance(task, StepOperator):
         with suppress(BadInputError, SetupError, OSError):
-            receipts = Receipts(Workspace.from_environment(), run_id_of(context, task.study))
-            if noted := receipts.failure(task.node):
+            if noted := task.work.receipts(context).failure(task.work.node):
                 return noted
     return Failure(message="The log says why.")

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from oculomics.documents import Document, read_document
 from oculomics.programs import MEMORY_VARIABLE
-from oculomics.runtime.step import Size, Step
+from oculomics.runtime.step import Image, Size
 
 DEPLOYMENT_VARIABLE = "OCULOMICS_DEPLOYMENT"
 STUDIES_VARIABLE = "OCULOMICS_STUDIES"
@@ -157,18 +157,18 @@ class Deployment(Document):
             raise ValueError("images.tag must name one build, as `make images` does")
         return self
 
-    def image(self, step: Step) -> str:
-        """The container that a step runs in."""
-        return f"{self.images.repository}/{step.image}:{self.images.tag}"
+    def image(self, name: Image) -> str:
+        """One of our containers."""
+        return f"{self.images.repository}/{name}:{self.images.tag}"
 
-    def machine(self, step: Step) -> Machine:
-        """What it asks for."""
-        machine: Machine = getattr(self.sizes, step.size)
+    def machine(self, size: Size) -> Machine:
+        """What a step of this size asks for."""
+        machine: Machine = getattr(self.sizes, size)
         return machine
 
-    def cards(self, step: Step) -> int:
+    def cards(self, size: Size) -> int:
         """How many GPUs it asks for."""
-        return self.gpu.count if step.size is Size.GPU else 0
+        return self.gpu.count if size is Size.GPU else 0
 
 
 def read_deployment() -> Deployment:

@@ -4,29 +4,22 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 from airflow.sdk import BaseOperator, Context
-from airflow.sdk.exceptions import AirflowException, AirflowFailException, AirflowSkipException
+from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
-from oculomics.airflow.context import run_id_of, run_of
 from oculomics.airflow.deployment import Deployment
+from oculomics.airflow.work import Command, Work
 from oculomics.errors import BadInputError, RunError, SetupError
-from oculomics.runtime.execute import reuse
 from oculomics.runtime.keys import toolchain_here, toolchain_in
-from oculomics.runtime.plan import Node
-from oculomics.runtime.receipts import Failure, Receipts
-from oculomics.runtime.step import Run, Step
+from oculomics.runtime.receipts import Failure
+from oculomics.runtime.step import Image, Size, Step
 from oculomics.runtime.workspace import Workspace
-from oculomics.studies.intake.settings import Refresh
-from oculomics.studies.loading import load_study
-from oculomics.studies.runs import StepLog, begin_run
 
 
 class StepOperator(BaseOperator):
-    """Launches `oculomics step` unless the result is cached, and judges it by what it leaves.
+    """Launches its work unless the result is cached, and judges it by what it leaves.
 
     An exit status is never trusted: a pod that was stopped can be reported as a success
     (https://github.com/apache/airflow/issues/73006).
@@ -36,14 +29,16 @@ class StepOperator(BaseOperator):
     launcher: ClassVar[str]
     image: Any
 
-    def __init__(self, *, study: str, study_file: str, node: str, **kwargs: Any) -> None:
+    def __init__(self, *, work: Work, **kwargs: Any) -> None:
         kwargs["do_xcom_push"] = False
         super().__init__(**kwargs)
-        self.study, self.study_file, self.node = study, study_file, node
+        self.work = work
 
     @classmethod
-    def settings(cls, deployment: Deployment, step: Step) -> dict[str, Any]:
-        """The launcher's own arguments for a step."""
+    def settings(
+        cls, deployment: Deployment, name: str, image: Image, size: Size
+    ) -> dict[str, Any]:
+        """The launcher's own arguments."""
         return {}
 
     def toolchain(self, step: Step, workspace: Workspace) -> object:
@@ -53,27 +48,20 @@ class StepOperator(BaseOperator):
     def remove_leftovers(self, context: Context) -> None:
         """A worker that was killed leaves what it launched: https://github.com/apache/airflow/issues/39329."""
 
-    def launch(self, context: Context, run: Run, arguments: list[str]) -> None:
-        """Run `oculomics` with these arguments."""
+    def launch(self, context: Context, command: Command) -> None:
+        """Run `oculomics`."""
         raise NotImplementedError
 
     def execute(self, context: Context) -> None:
         """Bad input fails at once. Any other failure is retried."""
         with self.judging(context):
-            run, node = run_of(context, self.study, self.study_file), self._find_node(context)
             if context["ti"].try_number > 1:
                 self.remove_leftovers(context)
-            run.receipts.forget(node.id)
-            begin_run(run, self.study)
-            if reuse(node, run, self.toolchain(node.step, run.workspace)):
+            self.work.receipts(context).forget(self.work.node)
+            if command := self.work.prepare(context, self.image, self.toolchain):
+                self.await_launch(lambda: self.launch(context, command), context)
+            else:
                 self.log.info("The result is cached, so nothing is launched.")
-                return
-            options = [f"--run-id={run.id}", f"--image={self.image}"]
-            options += [f"--refresh={refresh}"] if (refresh := _refresh(context)) else []
-            files = self.study_file, str(run.release_file)
-            self.await_launch(
-                lambda: self.launch(context, run, ["step", *options, *files, node.id]), context
-            )
 
     def await_launch(self, wait: Callable[[], object], context: Context) -> None:
         """Raise the step's own account of its failure if it left one, or else the launcher's."""
@@ -82,7 +70,7 @@ class StepOperator(BaseOperator):
         except BadInputError:
             raise
         except Exception as error:
-            if self._receipts(context).failure(self.node):
+            if self.work.receipts(context).failure(self.work.node):
                 return
             raise RunError(
                 f"The step ended without saying why, or never started ({type(error).__name__}). "
@@ -92,31 +80,19 @@ class StepOperator(BaseOperator):
     @contextmanager
     def judging(self, context: Context) -> Iterator[None]:
         """Turn what a block leaves into the task's state, and record the attempt."""
-        receipts, cause = self._receipts(context), None
+        receipts, cause = self.work.receipts(context), None
         try:
             yield
             absent = Failure(message="The step exited without committing a result.")
-            ending = receipts.failure(self.node) or receipts.result(self.node) or absent
+            ending = receipts.failure(self.work.node) or receipts.result(self.work.node) or absent
         except (BadInputError, RunError, SetupError) as error:
             ending, cause = Failure.of(error), error
-        with suppress(BadInputError):
-            log = StepLog(run_of(context, self.study, self.study_file), self.study, self.launcher)
-            elapsed = datetime.now(UTC) - context["ti"].start_date
-            log.store([log.row(self.node, ending, elapsed.total_seconds())])
+        self.work.record(context, self.launcher, ending)
         if isinstance(ending, Failure):
             with suppress(SetupError, OSError):
-                receipts.record(self.node, ending)
+                receipts.record(self.work.node, ending)
             kind = AirflowFailException if ending.is_bad_input else AirflowException
             raise kind(ending.message) from cause
-
-    def _receipts(self, context: Context) -> Receipts:
-        return Receipts(Workspace.from_environment(), run_id_of(context, self.study))
-
-    def _find_node(self, context: Context) -> Node:
-        _, plan = load_study(Path(self.study_file), _refresh(context))
-        if self.node not in plan.nodes:
-            raise AirflowSkipException("This kind of refresh has no such step.")
-        return plan.nodes[self.node]
 
 
 class ProcessStep(StepOperator):
@@ -129,10 +105,10 @@ class ProcessStep(StepOperator):
         """The worker's own."""
         return toolchain_here(step)
 
-    def launch(self, context: Context, run: Run, arguments: list[str]) -> None:
+    def launch(self, context: Context, command: Command) -> None:
         """Its output goes to the task's log."""
         with subprocess.Popen(
-            [sys.executable, "-m", "oculomics", *arguments],
+            [sys.executable, "-m", "oculomics", *command.arguments],
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -147,7 +123,3 @@ class ProcessStep(StepOperator):
         """An attempt that is stopped commits nothing."""
         if self._process:
             self._process.terminate()
-
-
-def _refresh(context: Context) -> Refresh | None:
-    return cast(Refresh | None, context["params"].get("refresh"))

@@ -9,7 +9,8 @@ from airflow.sdk import Context
 
 from oculomics.airflow.deployment import Deployment
 from oculomics.airflow.operator import StepOperator
-from oculomics.runtime.step import Run, Step
+from oculomics.airflow.work import Command
+from oculomics.runtime.step import Image, Size
 
 GPU = "nvidia.com/gpu"
 DEFER_AFTER_SECONDS, POLL_SECONDS = 30, 20
@@ -23,13 +24,15 @@ class PodStep(StepOperator, KubernetesPodOperator):
     _is_launching = False
 
     @classmethod
-    def settings(cls, deployment: Deployment, step: Step) -> dict[str, Any]:
+    def settings(
+        cls, deployment: Deployment, name: str, image: Image, size: Size
+    ) -> dict[str, Any]:
         """There is no XCom sidecar, which can hang (https://github.com/apache/airflow/issues/37298)."""
-        waits = deployment.gpu if deployment.cards(step) else deployment.kubernetes
+        waits = deployment.gpu if deployment.cards(size) else deployment.kubernetes
         return {
-            "image": deployment.image(step),
-            "name": step.name.replace("_", "-"),
-            "pod_template_dict": _pod(deployment, step),
+            "image": deployment.image(image),
+            "name": name.replace("_", "-"),
+            "pod_template_dict": _pod(deployment, size),
             "kubernetes_conn_id": deployment.kubernetes.connection,
             "startup_timeout_seconds": int(60 * waits.startup_minutes),
             "schedule_timeout_seconds": int(3600 * deployment.kubernetes.queue_hours),
@@ -50,9 +53,9 @@ class PodStep(StepOperator, KubernetesPodOperator):
         for left in found.items:
             self.pod_manager.delete_pod(left)
 
-    def launch(self, context: Context, run: Run, arguments: list[str]) -> None:
+    def launch(self, context: Context, command: Command) -> None:
         """Kubernetes would put a secret in place of any `$(NAME)` in a release's path."""
-        self.arguments = [argument.replace("$", "$$") for argument in arguments]
+        self.arguments = [argument.replace("$", "$$") for argument in command.arguments]
         self._is_launching = True
         KubernetesPodOperator.execute(self, context)
 
@@ -82,7 +85,7 @@ class PodStep(StepOperator, KubernetesPodOperator):
             )
 
 
-def _pod(deployment: Deployment, step: Step) -> dict[str, Any]:
+def _pod(deployment: Deployment, size: Size) -> dict[str, Any]:
     pod: dict[str, Any] = {"apiVersion": "v1", "kind": "Pod", "metadata": {}}
     pod |= copy.deepcopy(deployment.kubernetes.pod)
     spec = pod.setdefault("spec", {})
@@ -92,10 +95,10 @@ def _pod(deployment: Deployment, step: Step) -> dict[str, Any]:
         spec.setdefault("volumes", []).append({"name": name, "emptyDir": options})
         container.setdefault("volumeMounts", []).append({"name": name, "mountPath": path})
 
-    machine, gpu = deployment.machine(step), deployment.gpu
+    machine, gpu = deployment.machine(size), deployment.gpu
     limits = {"memory": _quantity(machine.memory_gb)}
     mount("scratch", "/tmp", {})
-    if cards := deployment.cards(step):
+    if cards := deployment.cards(size):
         limits[GPU] = str(cards)
         spec["nodeSelector"] = spec.get("nodeSelector", {}) | gpu.node_selector
         spec["tolerations"] = [*spec.get("tolerations", ()), *gpu.tolerations]

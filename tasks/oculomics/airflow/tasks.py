@@ -9,6 +9,7 @@ from airflow.sdk import DAG, TaskGroup
 
 from oculomics.airflow.deployment import Deployment
 from oculomics.airflow.operator import ProcessStep, StepOperator
+from oculomics.airflow.work import StepWork
 from oculomics.runtime.plan import Plan
 from oculomics.runtime.step import Size
 
@@ -41,7 +42,7 @@ def add_steps(
 
     A run follows one plan, and the tasks that it lacks skip themselves.
     """
-    operator, groups = _operator(deployment.launcher), {"": parent}
+    operator, groups = operator_for(deployment), {"": parent}
     tasks: dict[str, StepOperator] = {}
 
     def group(path: str) -> TaskGroup | None:
@@ -57,26 +58,26 @@ def add_steps(
                 tasks[node.id] = operator(
                     task_id=name,
                     task_group=group(path),
-                    study=study,
-                    study_file=str(study_file),
-                    node=node.id,
+                    work=StepWork(study, node.id, str(study_file)),
                     doc_md=node.step.summary,
                     trigger_rule="none_failed",
                     pool=deployment.gpu.pool if node.step.size is Size.GPU else None,
-                    **operator.settings(deployment, node.step),
+                    **operator.settings(
+                        deployment, node.step.name, node.step.image, node.step.size
+                    ),
                 )
             task, before = tasks[node.id], map(tasks.__getitem__, plan.direct_upstream(node))
             task.set_upstream([t for t in before if t.task_id not in task.upstream_task_ids])
     return tasks
 
 
-def _operator(launcher: str) -> type[StepOperator]:
+def operator_for(deployment: Deployment) -> type[StepOperator]:
     """Each provider takes a second or more to import, so only the chosen one is."""
-    if launcher == "kubernetes":
+    if deployment.launcher == "kubernetes":
         from oculomics.airflow.pods import PodStep
 
         return PodStep
-    if launcher == "docker":
+    if deployment.launcher == "docker":
         from oculomics.airflow.containers import DockerStep
 
         return DockerStep

@@ -175,6 +175,19 @@ def report() -> None:
 
 
 @app.command()
+def withdraw(
+    file: Annotated[
+        str | None, Argument(help="One id to a line. Without it, the purge alone is repeated.")
+    ] = None,
+    run_id: Annotated[str, Option(hidden=True)] = "",
+) -> None:
+    """Keep people out of every later run, and purge them from the workspace and Postgres."""
+    from oculomics.cli import withdrawing
+
+    withdrawing.withdraw(file, run_id)
+
+
+@app.command()
 def tidy(
     keep_releases: Annotated[int, Option(min=1, help="Of each study, the last published.")] = 3,
     keep_days: Annotated[float, Option(min=1, help="Anything as recent as this stays.")] = 30,

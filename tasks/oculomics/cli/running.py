@@ -4,12 +4,11 @@ import signal
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from oculomics.cli import display
-from oculomics.errors import BadInputError, SetupError
+from oculomics.errors import BadInputError
 from oculomics.release.manifest import read_release
 from oculomics.runtime import local
 from oculomics.runtime.artifacts import Record
@@ -75,17 +74,14 @@ def run_step(
     study, plan = load_study(study_file, refresh)
     run = _run(study_file, release_file)
     begin_run(run := replace(run, id=run_id or run.definition()), study.name)
-    try:
-        if not (node := plan.nodes.get(node_id)):
-            raise BadInputError("The study has no such step. `oculomics run --dry-run` lists them.")
+    if not (node := plan.nodes.get(node_id)):
+        raise BadInputError(
+            f"The study has no step {node_id}. `oculomics run --dry-run` lists them."
+        )
+    with run.receipts.noting_failure(node_id):
         if image:
             report_toolchain(node.step, image, run.workspace)
         display.follow([node_id], ((each, execute(each, run)) for each in [node]))
-    except Exception as error:
-        with suppress(SetupError, OSError):
-            if node:
-                run.receipts.record(node_id, Failure.of(error))
-        raise
 
 
 def validate_release(study_file: Path | None, release_file: ReleaseFile) -> None:

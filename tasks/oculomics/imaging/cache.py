@@ -61,7 +61,7 @@ class ScanCache:
         for first in range(0, len(digests), HEADERS_AT_ONCE):
             headers = {d: bytearray(HEADER_BYTES) for d in digests[first : first + HEADERS_AT_ONCE]}
             sizes = self.storage.read_parts(
-                [(_name(d), 0, memoryview(h)) for d, h in headers.items()]
+                [(file_name(d), 0, memoryview(h)) for d, h in headers.items()]
             )
             for (digest, header), size in zip(headers.items(), sizes, strict=True):
                 with suppress(ValueError):
@@ -73,13 +73,13 @@ class ScanCache:
         """Add a scan, whose slices are in their natural order."""
         header = json.dumps(asdict(summary)).encode().ljust(HEADER_BYTES)
         slices = np.ascontiguousarray(pixels[stored_order(len(pixels))])
-        (self.storage / _name(digest)).write(header + slices.data)
+        (self.storage / file_name(digest)).write(header + slices.data)
 
     def read_runs(self, digests: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
         """With one read for each scan."""
         size = math.prod(self.recipe.shape[1:])
         parts = [
-            (_name(digest), HEADER_BYTES + int(start) * size, run.data)
+            (file_name(digest), HEADER_BYTES + int(start) * size, run.data)
             for digest, start, run in zip(digests, starts, out, strict=True)
         ]
         if {*self.storage.read_parts(parts)} - {self._file_bytes}:
@@ -115,5 +115,6 @@ class StagedRun:
             run[:] = held[self.rows[digest], start : start + len(run)]
 
 
-def _name(digest: str) -> str:
+def file_name(digest: str) -> str:
+    """Where a scan lies in its cache."""
     return f"{digest[:2]}/{digest}.scan"

@@ -18,12 +18,18 @@ from oculomics.storage.remote import drop_copies
 
 def execute(node: Node, run: Run) -> Receipt:
     """Bring one node up to date. Its upstream nodes must have finished in the same run."""
+    # Read before the run is checked, so that an attempt never claims lists that it did not know.
+    withdrawals = run.workspace.withdrawal_state()
     store, upstream, sources = Store(run.workspace), _begin(node, run), node.sources_during(run)
     try:
         before = keys.fingerprints(sources)
         cached = store.result(keys.key_of(node, upstream, before, keys.toolchain_here(node.step)))
-        manifest = cached or _compute(node, upstream, sources, before, store)
+        manifest = cached or _compute(node, run, upstream, sources, before, withdrawals)
     finally:
+        updated = [source for source in sources.values() if source.updated_by_step]
+        if updated and run.workspace.withdrawal_state() != withdrawals:
+            for source in updated:
+                source.forget_withdrawn()
         drop_copies()
     return _finish(node, run, manifest, cached=cached is not None)
 
@@ -47,7 +53,7 @@ def reuse(node: Node, run: Run, toolchain: object) -> Receipt | None:
 
 def _begin(node: Node, run: Run) -> dict[str, Receipt]:
     run.receipts.forget(node.id)
-    run.receipts.claim(run.definition())
+    run.require_unchanged()
     upstream = {}
     for node_id in node.upstream:
         if (finished := run.receipts.result(node_id)) is None:
@@ -63,18 +69,19 @@ def _finish(node: Node, run: Run, manifest: Manifest, *, cached: bool) -> Receip
 
 def _compute(
     node: Node,
+    run: Run,
     upstream: Mapping[str, Manifest],
     sources: Mapping[str, Source],
     before: Mapping[str, object],
-    store: Store,
+    withdrawals: str,
 ) -> Manifest:
     def fetch(ref: Ref) -> Artifact:
         return _made(ref.kind(store.path(upstream[ref.node].outputs[ref.output])))
 
-    started, memory = time.monotonic(), PeakMemory()
+    store, started, memory = Store(run.workspace), time.monotonic(), PeakMemory()
     toolchain, ports = keys.toolchain_here(node.step), node.step.outputs
     key = keys.key_of(node, upstream, before, toolchain)
-    attempt = store.begin(key)
+    attempt = store.begin(key, withdrawals)
     try:
         folder = store.workplace(attempt)
         outputs = {n: _made(p.kind(folder / f"{n}{p.kind.suffix}")) for n, p in ports.items()}
@@ -100,6 +107,8 @@ def _compute(
             seconds=round(time.monotonic() - started, 3),
             peak_memory_bytes=memory.bytes(),
         )
+        # After the outputs are stored: either a purge finds them, or this finds the purge's list.
+        run.require_unchanged()
     except BaseException:
         with suppress(SetupError):  # Housekeeping will, and the first error is the one to report.
             store.abandon(attempt)

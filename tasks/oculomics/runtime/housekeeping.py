@@ -3,12 +3,9 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
-
-from pydantic import ValidationError
 
 from oculomics.runtime.receipts import ABOUT, RESULT, About
-from oculomics.runtime.store import MANIFEST, Manifest
+from oculomics.runtime.store import MANIFEST, Manifest, Store
 from oculomics.runtime.workspace import Workspace
 from oculomics.storage import Location, Stamp
 
@@ -37,7 +34,7 @@ def tidy(workspace: Workspace, keep_releases: int, keep_days: float, *, dry_run:
         if key not in used and _newest(files) <= since:
             litter.append((workspace.store / key, files))
         else:
-            litter += _abandoned(workspace.store / key, files, since)
+            litter += _abandoned(workspace, key, files, since)
     for folder in workspace.restricted, workspace.listings:
         loose = {name: stamp for name, stamp in folder.listing().items() if "/" not in name}
         litter += [
@@ -67,14 +64,12 @@ def _last_published(workspace: Workspace, runs: Mapping[str, Files], count: int)
     return {name for releases in by_study.values() for name in list(releases.values())[:count]}
 
 
-def _abandoned(place: Location, files: Files, since: float) -> Iterator[Litter]:
+def _abandoned(workspace: Workspace, key: str, files: Files, since: float) -> Iterator[Litter]:
     """Old attempts and progress beside a result that stays."""
-    attempts = _by_folder(files)
+    store, place, attempts = Store(workspace), workspace.store / key, _by_folder(files)
     if len(attempts) > (MANIFEST in files):
-        needed: set[str] = set()
-        with suppress(ValidationError):
-            outputs = Manifest.model_validate_json((place / MANIFEST).read() or b"").outputs
-            needed = {stored.path.split("/")[1] for stored in outputs.values()}
+        outputs = manifest.outputs.values() if (manifest := store.manifest(key)) else ()
+        needed = {stored.attempt for stored in outputs}
         for name in attempts.keys() - needed:
             if _newest(attempts[name]) <= since:
                 yield place / name, attempts[name]

@@ -1,11 +1,13 @@
 """What became of each node in one run, for the nodes after it and for the scheduler."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Self
 
 from pydantic import BaseModel, Field
 
-from oculomics.errors import BadInputError, DriftError, safe_message
+from oculomics.errors import BadInputError, DriftError, SetupError, safe_message
 from oculomics.runtime.digests import digest_value
 from oculomics.runtime.store import Manifest
 from oculomics.runtime.workspace import Workspace, settle
@@ -72,6 +74,16 @@ class Receipts:
         """Note how a node ended."""
         suffix = RESULT if isinstance(note, Receipt) else ".failure"
         (self._folder / f"{node_id}{suffix}").write(note.model_dump_json(indent=1).encode())
+
+    @contextmanager
+    def noting_failure(self, node_id: str) -> Iterator[None]:
+        """Leave word of any error in a block, if the workspace will take it."""
+        try:
+            yield
+        except Exception as error:
+            with suppress(SetupError, OSError):
+                self.record(node_id, Failure.of(error))
+            raise
 
     def result(self, node_id: str) -> Receipt | None:
         """A node's result, if it has finished in this run."""

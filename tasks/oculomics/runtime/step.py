@@ -1,7 +1,6 @@
 """A step is a typed function, and its signature is its whole declaration."""
 
 import copy
-import hashlib
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -45,8 +44,12 @@ class Run:
 
     def definition(self) -> str:
         """A digest of the two files and the withdrawals, which must not change while it lasts."""
-        files = Local(self.study_file), self.release_file, *self.workspace.withdrawal_lists()
-        return digest_value([hashlib.sha256(file.read() or b"").hexdigest() for file in files])
+        files = [(file.read() or b"").hex() for file in (Local(self.study_file), self.release_file)]
+        return digest_value([files, self.workspace.withdrawal_state()])
+
+    def require_unchanged(self) -> None:
+        """Refuse to go on if any of those has changed since the run began."""
+        self.receipts.claim(self.definition())
 
     def require_latest(self, study: str, release_id: str) -> About:
         """Note what the run is of. Resuming an old one must not undo what a later one published."""
@@ -79,6 +82,9 @@ class Source(ABC):
     @abstractmethod
     def fingerprint(self) -> object:
         """A JSON value that changes whenever the step would have to run again."""
+
+    def forget_withdrawn(self) -> None:  # noqa: B027
+        """Remove whatever the step has written here of people who withdrew while it ran."""
 
 
 @dataclass(frozen=True)

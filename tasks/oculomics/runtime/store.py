@@ -1,5 +1,6 @@
 """Results by key. A result exists once its manifest does, and never changes after that."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -9,7 +10,7 @@ from oculomics.runtime.artifacts import Role
 from oculomics.runtime.workspace import Workspace, unique_name
 from oculomics.storage import Local, Location
 
-MANIFEST = "manifest.json"
+MANIFEST, PROGRESS = "manifest.json", "progress"
 
 
 class Stored(BaseModel):
@@ -18,6 +19,11 @@ class Stored(BaseModel):
     path: str
     digest: str
     role: Role
+
+    @property
+    def attempt(self) -> str:
+        """The name of the folder that it is in."""
+        return self.path.split("/")[1]
 
 
 class Manifest(BaseModel):
@@ -48,25 +54,27 @@ class Store:
             raise RunError(f"{place} is damaged. Start a new run, which will compute it again.")
         return path
 
+    def manifest(self, key: str) -> Manifest | None:
+        """What was committed under a key, if it can be read, without checking the outputs."""
+        with suppress(ValidationError):
+            return Manifest.model_validate_json((self._root / key / MANIFEST).read() or b"")
+        return None
+
     def result(self, key: str) -> Manifest | None:
         """The result under a key. A damaged one is dropped, so that its step runs again."""
         file = self._root / key / MANIFEST
-        if (text := file.read()) is None:
+        if not file.stamp():
             return None
-        try:
-            manifest = Manifest.model_validate_json(text)
-        except ValidationError:
-            pass
-        else:
+        if manifest := self.manifest(key):
             outputs = manifest.outputs.values()
             if all(self._digests.of_tree(self._root / o.path) == o.digest for o in outputs):
                 return manifest
         file.remove()
         return None
 
-    def begin(self, key: str) -> str:
-        """A name for one attempt at a key."""
-        return f"{key}/{unique_name()}"
+    def begin(self, key: str, withdrawals: str) -> str:
+        """A name for one attempt at a key, which says what lists of withdrawals it knew of."""
+        return f"{key}/{unique_name()}-{withdrawals}"
 
     def workplace(self, attempt: str) -> Path:
         """The folder on this machine in which an attempt writes its outputs."""
@@ -75,7 +83,7 @@ class Store:
 
     def progress(self, key: str) -> Location:
         """Where every attempt at a key keeps what the next can resume from."""
-        return self._root / key / "progress"
+        return self._root / key / PROGRESS
 
     def seal(self, attempt: str, path: Path, role: Role) -> Stored:
         """Make an output durable and take its digest."""

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from oculomics.errors import BadInputError
-from oculomics.runtime.digests import DigestMemo
+from oculomics.runtime.digests import DigestMemo, digest_value
 from oculomics.storage import Local, Location, locate
 
 FORMAT = 1
@@ -27,6 +27,7 @@ class Workspace:
         self.published = self.root / "published"
         self.landed = self.root / "landed"
         self.ledgers = self.root / "ledgers"
+        self.owners = self.root / "owners"
         self.models = self.root / "models"
         self.scans = locate(os.environ.get(SCAN_CACHE_VARIABLE) or self.root / "scans")
         self.withdrawals = self.root / "withdrawals"
@@ -63,6 +64,10 @@ class Workspace:
         """These apply to every release."""
         names = self.withdrawals.listing()
         return [self.withdrawals / name for name in names if not Path(name).name.startswith(".")]
+
+    def withdrawal_state(self) -> str:
+        """A short digest of those lists."""
+        return digest_value([(file.read() or b"").hex() for file in self.withdrawal_lists()])[:12]
 
     def open_restricted(self) -> Location:
         """The place for what shows participants, closed to others even if the workspace is not."""

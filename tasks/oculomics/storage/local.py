@@ -120,6 +120,11 @@ class Local(Location):
         else:
             self.path.unlink(missing_ok=True)
 
+    def expunge(self) -> None:
+        """What a killed writer left aside."""
+        for path in self.path.rglob(f".*{PARTIAL}"):
+            path.unlink(missing_ok=True)
+
 
 def digest_file(path: Path) -> str:
     """SHA-256 of a file's bytes."""

@@ -85,6 +85,10 @@ class Location(ABC):
     def remove(self) -> None:
         """Delete the file or tree, if there is one."""
 
+    @abstractmethod
+    def expunge(self) -> None:
+        """Delete what a tree still holds of files that were removed, replaced or never finished."""
+
 
 def by_name(name: str) -> list[str]:
     """The order of every listing."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -134,9 +134,26 @@ class Remote(Location):
 
     def remove(self) -> None:
         """A versioned bucket keeps the old versions."""
-        keys = [{"Key": (self / name).key} for name in self.listing()]
-        for first in range(0, len(keys), DELETED_AT_ONCE):
-            self._delete(keys[first : first + DELETED_AT_ONCE])
+        self._delete([{"Key": (self / name).key} for name in self.listing()])
+
+    def expunge(self) -> None:
+        """Old versions, and the parts of uploads that never ended."""
+
+        def every(s3: Any, operation: str, *kinds: str) -> list[dict[str, Any]]:
+            pages = s3.get_paginator(operation).paginate(Bucket=self.bucket, Prefix=self._prefix)
+            return [each for page in pages for kind in kinds for each in page.get(kind, ())]
+
+        def abort_uploads(s3: Any) -> None:
+            for each in every(s3, "list_multipart_uploads", "Uploads"):
+                s3.abort_multipart_upload(
+                    Bucket=self.bucket, Key=each["Key"], UploadId=each["UploadId"]
+                )
+
+        request(self.bucket, abort_uploads)
+        versions = request(self.bucket, lambda s3: every(s3, "list_object_versions", "Versions"))
+        self._delete(
+            [{n: v[n] for n in ("Key", "VersionId")} for v in versions if not v["IsLatest"]]
+        )
 
     @property
     def _address(self) -> dict[str, str]:
@@ -185,12 +202,13 @@ class Remote(Location):
     def _delete(self, keys: list[dict[str, str]]) -> None:
         from botocore.exceptions import ClientError
 
-        def delete(s3: Any) -> None:
-            answer = s3.delete_objects(Bucket=self.bucket, Delete={"Objects": keys, "Quiet": True})
+        def delete(some: list[dict[str, str]], s3: Any) -> None:
+            answer = s3.delete_objects(Bucket=self.bucket, Delete={"Objects": some, "Quiet": True})
             if refusals := answer.get("Errors"):
                 raise ClientError({"Error": refusals[0]}, "DeleteObjects")
 
-        request(self.bucket, delete)
+        for first in range(0, len(keys), DELETED_AT_ONCE):
+            request(self.bucket, partial(delete, keys[first : first + DELETED_AT_ONCE]))
 
 
 def drop_copies() -> None:

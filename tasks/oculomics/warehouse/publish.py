@@ -1,7 +1,7 @@
 """Publishing a release's results, all at once or not at all."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -43,12 +43,21 @@ def check_replaceable(previous: Publication | None, *, is_simulated: bool) -> No
         )
 
 
-def publish(connection: Connection, publication: Publication, tables: Mapping[str, Path]) -> None:
-    """Load each view's Parquet file, audit the counts, and make this release the current one."""
+def publish(
+    connection: Connection,
+    publication: Publication,
+    tables: Mapping[str, Path],
+    check: Callable[[], None] = lambda: None,
+) -> None:
+    """Load each view's Parquet file, audit the counts, and make this release the current one.
+
+    `check` may refuse, at a moment when nobody else can publish or purge.
+    """
     names = asdict(publication)
     try:
         with connection, connection.cursor() as cursor:
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [WRITER_LOCK])
+            check()
             previous = _current(cursor, publication.study)
             check_replaceable(previous, is_simulated=publication.is_simulated)
             for view, path in tables.items():

@@ -40,6 +40,12 @@ def private_server(folder: Path) -> Iterator[str]:
                 fcntl.flock(users, fcntl.LOCK_UN)
 
 
+def clear_log(folder: Path) -> None:
+    """The server's log quotes any statement that failed, and any row that it refused."""
+    with suppress(FileNotFoundError):
+        os.truncate(folder / "cluster/log", 0)
+
+
 @contextmanager
 def _exclusively(path: Path) -> Iterator[None]:
     with path.open("w") as file:

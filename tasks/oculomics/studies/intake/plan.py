@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from oculomics.runtime.plan import Node, Plan, Ref
+from oculomics.studies.intake.ledger import Ledger
 from oculomics.studies.intake.settings import CohortStudy, Genotyping, Scanning
 from oculomics.studies.intake.steps import cohort, genotypes, release, scans
 from oculomics.studies.intake.steps.verdicts import History, Refusals
@@ -97,7 +98,7 @@ def add_intake(plan: Plan, study: CohortStudy, *, fit_components: bool = True) -
             kinship=tables["kinship"],
             inferred_kinship=relatives and relatives["kinship"],
             scans={node.id: node["scans"] for node in (decoded, photographs) if node},
-            ledger=cohort.Ledger(),
+            ledger=Ledger(),
             has_imaged=study.has_imaged,
             seed=study.seed,
         )

@@ -1,19 +1,15 @@
 """Defining the cohort, and splitting it by the ledger."""
 
-import re
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from oculomics.errors import BadInputError
-from oculomics.release.manifest import read_release
 from oculomics.runtime.artifacts import AggregateOut, In, Out, Record, Table
-from oculomics.runtime.digests import digest_value
-from oculomics.runtime.step import Source, step
-from oculomics.storage import Location
+from oculomics.runtime.step import step
+from oculomics.studies.intake.ledger import Ledger
 
 if TYPE_CHECKING:
-    import pandas as pd
+    pass
 
 MAX_TORN_SHARE = 0.05
 
@@ -28,34 +24,6 @@ class Rules:
     modality: str | None
     scan_quality_above: float | None
     min_call_rate: float | None
-
-
-class Ledger(Source):
-    """Every assignment made in a cohort. Each batch of newcomers is one file, never rewritten."""
-
-    updated_by_step = True
-
-    def folder(self) -> Location:
-        """The cohort's folder."""
-        return self.run.workspace.ledgers / read_release(self.run.release_file).cohort
-
-    def batches(self) -> list[Location]:
-        """Oldest first."""
-        folder = self.folder()
-        return [folder / name for name in folder.names() if re.fullmatch(r"\d+\.parquet", name)]
-
-    def read(self) -> "list[pd.DataFrame]":
-        """Each batch's `participant_id` and `fold`."""
-        return [Table(batch.fetch()).read() for batch in self.batches()]
-
-    def contents(self) -> list[str]:
-        """A digest of each batch's rows, however its file happens to be written."""
-        rows = (zip(b["participant_id"], b["fold"].tolist(), strict=True) for b in self.read())
-        return [digest_value(sorted(batch)) for batch in rows]
-
-    def fingerprint(self) -> object:
-        """The content of every batch."""
-        return self.run.workspace.digests.of_files(self.batches())
 
 
 @step(image="analysis")
@@ -169,9 +137,7 @@ def assign_split(
         if added.empty:
             break
         # Whoever wins the race to write the next batch, it is read back and dealt around.
-        target = ledger.folder() / f"{len(batches) + 1:06d}.parquet"
-        with suppress(FileExistsError):
-            target.write(added.to_parquet(index=False, compression="zstd"), overwrite=False)
+        ledger.add(len(batches) + 1, added)
 
     members = kept()
     rows = [*stages.read(), count_stage("in the cohort", members["is_case"])]

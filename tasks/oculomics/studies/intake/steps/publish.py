@@ -49,6 +49,12 @@ class Destination(Source):
             workspace.digests.of_tree(restricted_path(workspace, self.study, release.release_id)),
         ]
 
+    def forget_withdrawn(self) -> None:
+        """Pages that show people may have been copied after the purge."""
+        release_id = read_release(self.run.release_file).release_id
+        (shelf := restricted_path(self.run.workspace, self.study, release_id)).remove()
+        shelf.expunge()
+
 
 @step(image="analysis")
 def publish_results(
@@ -71,6 +77,7 @@ def publish_results(
             connection,
             Publication(study, release.release_id, release.cohort, release.simulated, digest),
             paths,
+            destination.run.require_unchanged,
         )
     (workspace.published / study).write(about.model_dump_json().encode())
     report_path(workspace, study, release.release_id).put(report.path / REPORT)

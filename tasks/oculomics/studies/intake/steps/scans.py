@@ -63,6 +63,13 @@ class GrowingCache(DecodedScans):
         """Its size too, so that scans deleted from it are decoded again."""
         return [super().fingerprint(), len(self.storage().names())]
 
+    def forget_withdrawn(self) -> None:
+        """A purge cannot remove a scan that had yet to be decoded."""
+        from oculomics.studies.intake.owners import purge_scans
+        from oculomics.studies.intake.withdrawn import withdrawn_people
+
+        purge_scans(self.run.workspace, withdrawn_people(self.run.workspace))
+
 
 @step(image="imaging", size=Size.LARGE)
 def decode_scans(
@@ -81,12 +88,14 @@ def decode_scans(
     """Decode each person's good scans from one visit, setting aside those that cannot be used."""
     from oculomics.cohort.exclusions import select_scans
     from oculomics.imaging.ingest import ingest
+    from oculomics.studies.intake.owners import note_owners
 
     chosen = select_scans(listed.read().query("modality == @modality"), quality_above)
     if chosen.empty:
         raise BadInputError(
             f"No {modality} scan has a quality above `quality_above`. Lower it, or set it to null."
         )
+    note_owners(cache.run.workspace, chosen)
     decoded, small = ingest(chosen, folder.root(), cache.open())
     faulty = decoded.dropna(subset="fault")
     causes = ", ".join(f"{n:,} {fault}" for fault, n in faulty["fault"].value_counts().items())

@@ -12,7 +12,7 @@ from oculomics.release.manifest import Release, read_release
 from oculomics.runtime.artifacts import AggregateOut, Folder, In, Out, Record, Table
 from oculomics.runtime.digests import digest_value
 from oculomics.runtime.step import Size, step
-from oculomics.studies.intake.steps.cohort import Ledger
+from oculomics.studies.intake.ledger import Ledger
 from oculomics.studies.risk import bundles
 from oculomics.studies.risk.scored import Scored
 from oculomics.studies.risk.settings import Gate
@@ -20,6 +20,8 @@ from oculomics.studies.risk.versions import layout
 from oculomics.studies.risk.versions.choice import Choice
 from oculomics.studies.risk.versions.manifest import Arm, Manifest, differences
 from oculomics.studies.risk.versions.shelf import Version, Versions, digests_under
+
+WITHDRAWN = "it was trained on someone who has since withdrawn"
 
 
 class _InRelease(Versions):
@@ -91,8 +93,12 @@ def open_version(
     """Find the version to score with, and check that the study and the ledger still fit it."""
     version = wanted.version()
     chosen = Choice(version.name, is_required=True)
-    if cause := version.manifest.misfit(definition, wanted.release, wanted.ledger.contents()):
+    if cause := version.manifest.misfit(
+        definition, wanted.release, ledger := wanted.ledger.lineage()
+    ):
         chosen.refused(f"{cause}. Restore what it was trained with, or set `refresh: retrain`.")
+    if version.manifest.has_lost_trainees(ledger):
+        chosen = chosen.noting(f"The version {version.name} needs retraining: {WITHDRAWN}.")
     if changed := differences(version.manifest.settings, settings):
         chosen = chosen.noting(
             f"The version was trained with other settings of {changed}, and its models do not "
@@ -132,6 +138,7 @@ def freeze_version(
     from oculomics.studies.risk.report.card import compose
 
     release, people, ledger = shelf.release, cohort.read(), shelf.ledger.contents()
+    shelf.run.require_unchanged()  # Or a purged ledger could vouch for models that predate it.
     _keep_real_models(shelf)
     parts = {n: each.path for group in (folders, tables, records) for n, each in group.items()}
     kept = {}
@@ -175,7 +182,9 @@ def freeze_version(
     previous = shelf.shelf.put_forward(manifest.name)
     rival = Choice(previous if is_gated else None)
     if rival.name:
-        cause = shelf.shelf.open(rival.name).manifest.misfit(definition, release, ledger)
+        theirs, lineage = shelf.shelf.open(rival.name).manifest, shelf.ledger.lineage()
+        cause = theirs.misfit(definition, release, lineage)
+        cause = cause or (WITHDRAWN if theirs.has_lost_trainees(lineage) else None)
         rival = rival.refused(f"{cause}.") if cause else rival
     rival.write(choice)
 

@@ -1,7 +1,7 @@
 """What a model version says about itself, and whether a study may still use it."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -10,6 +10,7 @@ from oculomics.errors import BadInputError
 from oculomics.imaging.options import Network
 from oculomics.release.manifest import Release
 from oculomics.runtime.digests import digest_value
+from oculomics.studies.intake.ledger import Lineage
 
 FORMAT = 1
 DIGEST_LENGTH = 12
@@ -69,7 +70,7 @@ class Manifest(BaseModel):
         raise damaged(name, "its manifest")
 
     def misfit(
-        self, definition: Mapping[str, Any], release: Release, ledger: Sequence[str]
+        self, definition: Mapping[str, Any], release: Release, ledger: Lineage
     ) -> str | None:
         """Why it cannot score this study's release, or None if it can."""
         if changed := differences(self.definition, definition):
@@ -78,12 +79,17 @@ class Manifest(BaseModel):
             return f"it was trained on {'simulated' if self.simulated else 'real'} data"
         if self.cohort != release.cohort:
             return f"it was trained on the cohort {self.cohort}, and this is {release.cohort}"
-        if self.ledger != list(ledger[: len(self.ledger)]):
+        known = [digest in batch for digest, batch in zip(self.ledger, ledger, strict=False)]
+        if sum(known) < len(self.ledger):
             return (
                 f"the ledger of the cohort {self.cohort} was lost or changed after training, so "
                 "who trained each fold is unknown"
             )
         return None
+
+    def has_lost_trainees(self, ledger: Lineage) -> bool:
+        """Whether anyone from its development folds has withdrawn. The ledger must fit it."""
+        return any(batch[digest] for digest, batch in zip(self.ledger, ledger, strict=False))
 
 
 def differences(then: Mapping[str, Any], now: Mapping[str, Any]) -> str:
