@@ -77,7 +77,7 @@ def test_a_moved_input_is_still_cached(run, number):
 
 def test_a_preview_runs_nothing(run, number):
     def states(plan):
-        return [state for _, state in local.preview(plan, run)]
+        return [state for _, state, _ in local.preview(plan, run, "study")]
 
     assert states(planned(number)) == states(planned(number)) == ["would run", "waits"]
     walk(planned(number), run)
@@ -173,3 +173,17 @@ def test_a_run_stops_if_someone_withdraws_during_it(run, number):
     (run.workspace.withdrawals / "list.txt").write(b"9000001")
     with pytest.raises(BadInputError, match="has changed since this run began"):
         execute(second, run)
+
+
+def test_a_preview_says_what_changed_since_the_last_published_run(run, number):
+    def reasons(plan):
+        return [why for _, _, why in local.preview(plan, run, "study")]
+
+    _, result = walk(planned(number), run)
+    about = run.require_latest("study", "release")
+    (run.workspace.published / "study").write(about.model_dump_json().encode())
+    assert reasons(planned(number, factor=3)) == ["", "the setting `factor` changed"]
+    result.remove()
+    assert reasons(planned(number)) == ["", "its result was removed or damaged"]
+    number.write_text("3")
+    assert reasons(planned(number)) == ["the input `source` changed", "for read"]

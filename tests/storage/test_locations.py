@@ -1,8 +1,10 @@
 import hashlib
+import itertools
 import os
 import time
 
 import pytest
+from botocore.exceptions import ClientError
 
 from oculomics.errors import BadInputError, RunError, SetupError
 from oculomics.runtime.artifacts import Folder, In, Out, Progress
@@ -136,3 +138,34 @@ def test_progress_reaches_s3_while_a_step_runs_and_the_next_attempt_finds_it(run
         execute(node := Plan().add(train), run)
     execute(node, run)
     assert [name.rpartition("/")[2] for name in run.workspace.store.names()] == ["manifest.json"]
+
+
+@pytest.mark.parametrize("is_carried_out", [False, True])
+def test_s3_failing_at_any_write_ends_in_a_clear_error_and_then_the_right_result(
+    run, is_carried_out
+):
+    @step(image="analysis")
+    def write(folder: Out[Folder], *, text: str):
+        for name in "ab":
+            (folder.path / name).write_text(text)
+
+    def fail(**_):
+        if next(left) <= 0:
+            raise ClientError({"Error": {"Code": "InternalError"}}, "PutObject")
+
+    events = connection.connect().meta.events
+    event = f"{'after' if is_carried_out else 'before'}-call.s3.PutObject"
+    for writes in itertools.count():
+        left, node = itertools.count(writes, -1), Plan().add(write, text=str(writes))
+        events.register(event, fail)
+        try:
+            execute(node, run)
+            break
+        except SetupError as error:
+            cause = str(error)
+        finally:
+            events.unregister(event, fail)
+        assert "InternalError" in cause
+        folder = Store(run.workspace).path(execute(node, run).outputs["folder"])
+        assert [path.read_text() for path in folder.iterdir()] == [str(writes)] * 2
+    assert writes >= 5

@@ -120,4 +120,6 @@ def test_a_change_to_the_network_leaves_the_genetics_cached(finished, tmp_path):
     )
     lines = finished.call("run", changed, "release.yaml", "--dry-run").stdout.splitlines()
     assert all(line.startswith("cached") for line in lines if " genetics." in line)
-    assert [line for line in lines if "would run" in line] == ["would run  imaging.prepare_network"]
+    assert [line for line in lines if "would run" in line] == [
+        "would run  imaging.prepare_network (the setting `network` changed)"
+    ]

@@ -1,4 +1,5 @@
 import hashlib
+import re
 import shutil
 from dataclasses import dataclass
 
@@ -28,7 +29,7 @@ def files_holding(workspace, who):
         content = path.read_bytes()
         if content[:4] == b"PAR1":
             content = pd.read_parquet(path).to_csv().encode()
-        if who.encode() in content + bytes(path):
+        if re.search(rb"(?<![0-9.])%b(?![0-9])" % who.encode(), content + bytes(path)):
             found.append(path.relative_to(workspace).parts[0])
     return set(found)
 

@@ -54,10 +54,10 @@ def preview_study(
     study_file: Path, release_file: ReleaseFile, refresh: Refresh | None = None
 ) -> None:
     """List the steps. One that `waits` reads a step that would run, so its key is not yet known."""
-    _, plan = load_study(study_file, refresh)
+    study, plan = load_study(study_file, refresh)
     (run := _run(study_file, release_file)).workspace.open()
-    for node, state in local.preview(plan, run):
-        print(f"{state:<10} {node.id}")
+    for node, state, why in local.preview(plan, run, study.name):
+        print(f"{state:<10} {node.id}{f' ({why})' * bool(why)}")
 
 
 def run_step(

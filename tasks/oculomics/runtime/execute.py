@@ -101,6 +101,7 @@ def _compute(
         manifest = Manifest(
             step=node.step.name,
             key=keys.key_of(node, upstream, after, toolchain),
+            basis=keys.basis_of(node, upstream, after, toolchain),
             outputs={n: store.seal(attempt, outputs[n].path, p.role) for n, p in ports.items()},
             image=node.step.image,
             size=node.step.size,

@@ -16,20 +16,28 @@ from oculomics.runtime.workspace import Workspace
 from oculomics.storage import Location
 
 
+def basis_of(
+    node: Node, upstream: Mapping[str, Manifest], sources: Mapping[str, object], toolchain: object
+) -> dict[str, str]:
+    """A digest of each thing that can change a node's result, by the words for it."""
+    inputs = resolve(node.inputs, lambda ref: upstream[ref.node].outputs[ref.output].digest)
+    parts = {
+        "the code": [node.step.name, code_digest(node.step.function.__module__)],
+        "a library or program": toolchain,
+    }
+    for kind, named in (
+        ("setting", to_jsonable_python(node.settings)),
+        ("input", inputs | {**sources}),
+    ):
+        parts |= {f"the {kind} `{name}`": value for name, value in named.items()}
+    return {name: digest_value(value) for name, value in parts.items()}
+
+
 def key_of(
     node: Node, upstream: Mapping[str, Manifest], sources: Mapping[str, object], toolchain: object
 ) -> str:
-    """Of the code, the libraries and programs, the settings, the inputs and the sources."""
-    return digest_value(
-        [
-            node.step.name,
-            code_digest(node.step.function.__module__),
-            toolchain,
-            to_jsonable_python(node.settings),
-            resolve(node.inputs, lambda ref: upstream[ref.node].outputs[ref.output].digest),
-            sources,
-        ]
-    )
+    """One digest of all of those."""
+    return digest_value(basis_of(node, upstream, sources, toolchain))
 
 
 def fingerprints(sources: Mapping[str, Source]) -> dict[str, object]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from oculomics.runtime.digests import digest_value
 from oculomics.runtime.execute import execute
-from oculomics.runtime.keys import fingerprints, key_of, toolchain_here
+from oculomics.runtime.keys import basis_of, fingerprints, toolchain_here
 from oculomics.runtime.plan import Node, Plan
-from oculomics.runtime.receipts import Receipt
+from oculomics.runtime.receipts import Receipt, Receipts
 from oculomics.runtime.step import Run
 from oculomics.runtime.store import Manifest, Store
 
@@ -16,15 +17,26 @@ def walk(plan: Plan, run: Run) -> Iterator[tuple[Node, Receipt]]:
         yield node, execute(node, run)
 
 
-def preview(plan: Plan, run: Run) -> Iterator[tuple[Node, str]]:
-    """Say what `walk` would do with each node, without running any."""
-    store = Store(run.workspace)
+def preview(plan: Plan, run: Run, study: str) -> Iterator[tuple[Node, str, str]]:
+    """Say what `walk` would do with each node and why, without running any."""
+    store, last = Store(run.workspace), run.last_published(study)
     known: dict[str, Manifest] = {}
     for node in plan.nodes.values():
-        if not known.keys() >= set(node.upstream):
-            yield node, "waits"
+        if unknown := [name for name in node.upstream if name not in known]:
+            yield node, "waits", f"for {unknown[-1]}"
             continue
         sources = fingerprints(node.sources_during(run))
-        if manifest := store.result(key_of(node, known, sources, toolchain_here(node.step))):
+        basis = basis_of(node, known, sources, toolchain_here(node.step))
+        if manifest := store.result(digest_value(basis)):
             known[node.id] = manifest
-        yield node, "cached" if manifest else "would run"
+            yield node, "cached", ""
+        else:
+            then = Receipts(run.workspace, last.run_id).result(node.id) if last else None
+            yield node, "would run", _why(basis, then)
+
+
+def _why(basis: dict[str, str], then: Receipt | None) -> str:
+    if not (then and then.basis):
+        return "no published run is known to have had it"
+    changed = [part for part in basis if basis[part] != then.basis.get(part)]
+    return f"{' and '.join(changed)} changed" if changed else "its result was removed or damaged"

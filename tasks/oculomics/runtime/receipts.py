@@ -20,6 +20,7 @@ class About(BaseModel):
 
     study: str
     release_id: str
+    run_id: str = ""
     began: float = Field(default_factory=time.time)
 
 

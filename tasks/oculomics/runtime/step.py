@@ -51,11 +51,15 @@ class Run:
         """Refuse to go on if any of those has changed since the run began."""
         self.receipts.claim(self.definition())
 
+    def last_published(self, study: str) -> About | None:
+        """The run whose results the study's readers see."""
+        text = (self.workspace.published / study).read()
+        return About.model_validate_json(text) if text else None
+
     def require_latest(self, study: str, release_id: str) -> About:
         """Note what the run is of. Resuming an old one must not undo what a later one published."""
-        about = self.receipts.describe(About(study=study, release_id=release_id))
-        text = (self.workspace.published / study).read()
-        last = About.model_validate_json(text) if text else about
+        about = self.receipts.describe(About(study=study, release_id=release_id, run_id=self.id))
+        last = self.last_published(study) or about
         if last.began > about.began and last.release_id != release_id:
             raise BadInputError(
                 f"A run that began after this one has published the release {last.release_id}. To "

@@ -36,6 +36,8 @@ class Manifest(BaseModel):
     size: str
     seconds: float
     peak_memory_bytes: int | None = None
+    basis: dict[str, str] = {}
+    """What the key is a digest of."""
 
 
 class Store:

@@ -39,7 +39,12 @@ def connect(private_folder: Path | None) -> Iterator[Connection]:
         except psycopg2.OperationalError as error:
             raise SetupError(f"Cannot reach Postgres: {str(error).strip()}") from None
         with closing(connection):
-            yield connection
+            try:
+                yield connection
+            except (psycopg2.OperationalError, psycopg2.InterfaceError) as error:
+                raise SetupError(
+                    f"Postgres stopped answering ({type(error).__name__}). Run this again."
+                ) from None
 
 
 def migrate(connection: Connection) -> None:
