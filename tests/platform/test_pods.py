@@ -136,7 +136,7 @@ def test_a_browser_triggers_a_score_only_run_from_the_form(site, refresh):
     count, before = len(site.runs("risk")), set(site.pods)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 2200, "height": 900})
+        page = browser.new_page(viewport={"width": 2600, "height": 800})
         page.set_default_timeout(120_000)
         page.goto(f"{UI}/dags/risk")
         page.locator("input[name=username]").fill("admin")
@@ -146,13 +146,15 @@ def test_a_browser_triggers_a_score_only_run_from_the_form(site, refresh):
         page.locator("#element_release").fill(site.release)
         page.locator("#element_refresh").click()
         page.get_by_text("Score only").click()
-        page.screenshot(path=CACHE / "form.png")
         page.get_by_role("dialog").get_by_role("button", name="Trigger").click()
+        page.wait_for_url("**/runs/**")
+        address = page.url
+        page.goto("about:blank")  # An open run keeps one of the cores busy.
         run = site.ended("risk", count + 1)[-1]
-        page.reload()
+        page.goto(address)
         page.get_by_role("button", name="Show Graph").click()
-        page.get_by_text("tell_of_results").first.wait_for()
-        page.screenshot(path=CACHE / "graph.png")
+        page.locator(".react-flow__node").get_by_text("tell_of_results").wait_for()
+        page.locator(".react-flow").screenshot(path=CACHE / "graph.png")
     assert (run["state"], run["triggered_by"]) == ("success", "ui")
     assert run["conf"] == {"release": site.release, "refresh": "score"}
     assert site.tasks(run)["imaging.train_network_fold0"]["state"] == "skipped"

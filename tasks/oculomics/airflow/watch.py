@@ -28,6 +28,12 @@ Looks for a new `release.yaml` up to two folders below **{location}**, and start
 """
 
 
+class StartIngest(TriggerDagRunOperator):
+    """Renders nothing, since Airflow would run a folder's name as a template."""
+
+    template_fields = ()
+
+
 def build_watch() -> DAG | None:
     """None, if the deployment watches nothing."""
     deployment = read_deployment()
@@ -42,7 +48,7 @@ def build_watch() -> DAG | None:
     ) as dag:
         found: Any = task(find_releases)()
         # A crash before `remember` finds a release twice, and its run's id then stops a second run.
-        started = TriggerDagRunOperator.partial(
+        started = StartIngest.partial(
             task_id="start_ingest",
             trigger_dag_id=INGEST,
             logical_date=None,
