@@ -1,3 +1,8 @@
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from oculomics.studies.loading import load_study
@@ -79,3 +84,22 @@ def test_a_fault_is_retried_and_a_dead_webhook_does_not_stop_the_email(project, 
     (mail,) = alerting.mails
     assert "Cannot reach Postgres" in mail
     assert "a-secret-path" not in log
+
+
+def test_the_watcher_starts_one_ingest_for_a_release_whatever_its_folder_is_called(
+    project, tmp_path
+):
+    write_clinic(tmp_path / "clinic")
+    project.init(tmp_path / "clinic", "--quick")
+    project.call("upload", "release.yaml", landed := tmp_path / "releases/{{ 1 + 1 }}")
+
+    for _ in range(2):  # The second time, as after a crash between starting it and remembering.
+        shutil.rmtree(project.workspace / "landed", ignore_errors=True)
+        dag, log = run_dag(
+            project, "oculomics_watch", deployment={"watch": {"location": str(landed.parent)}}
+        )
+        assert dag["state"] == "success", log[-3000:]
+
+    with closing(sqlite3.connect(project.workspace / "airflow/airflow.db")) as airflow:
+        ((form,),) = airflow.execute("SELECT conf FROM dag_run WHERE dag_id = 'oculomics_ingest'")
+    assert json.loads(form) == {"release": str(landed / "release.yaml")}

@@ -19,11 +19,11 @@ from tests.platform.shell import ADDRESS, ROOT, run, start, until
 
 CHART, UI, MINIO = ROOT / "helm/oculomics", "http://localhost:8080", f"http://{ADDRESS}:9000"
 PASSWORD = secrets.token_hex(12)
-MACHINE = {"cpus": 0.7, "memory_gb": 3, "disk_gb": 1}
+MACHINE = {"cpus": 0.5, "memory_gb": 3, "disk_gb": 1}
 VALUES = {
     "images": {"repository": "oculomics", "tag": TAG, "pull_policy": "Never"},
     "secret": "oculomics",
-    "airflow": {"resources": {"requests": {"cpu": "50m"}}, "parallelism": 3, "gpu_steps": 1},
+    "airflow": {"resources": {"requests": {"cpu": "190m"}}, "parallelism": 3, "gpu_steps": 1},
     "sizes": dict.fromkeys(("small", "large", "gpu"), MACHINE),
     "gpu": {"node_selector": GPU_LABEL, "shared_memory_gb": 1},
     "first_retry_seconds": 5,

@@ -14,17 +14,16 @@ from oculomics.release.landing import landings
 from oculomics.runtime.workspace import Workspace
 from oculomics.storage import locate
 
-AT_ONCE = 100
-"""Well under Airflow's limit on mapped tasks. The next look finds the rest."""
 RUNBOOK = """\
 Looks for a new `release.yaml` up to two folders below **{location}**, and starts one run of
-`oculomics_ingest` for each, oldest first. Copy that file last, as `oculomics upload` does.
+`oculomics_ingest` for it. Copy that file last, as `oculomics upload` does. If several have landed,
+each look takes the oldest.
 
 - **A release was not noticed.** Each file is noticed once, unless its content changes. To take it
   again, trigger `oculomics_ingest` yourself.
 - **`find_releases` failed.** The log names the bucket or folder that cannot be read. Nothing is
-  lost: the first look that succeeds finds every release that landed meanwhile. Only the first of
-  several failures in a row sends an alert.
+  lost: the first look that succeeds carries on from the oldest release that is waiting. Only the
+  first of several failures in a row sends an alert.
 """
 
 
@@ -53,7 +52,6 @@ def build_watch() -> DAG | None:
             trigger_dag_id=INGEST,
             logical_date=None,
             skip_when_already_exists=True,
-            max_active_tis_per_dag=1,
         ).expand_kwargs(found)
         remembered = task(trigger_rule="none_failed")(remember)(found)
         started >> remembered
@@ -62,14 +60,14 @@ def build_watch() -> DAG | None:
 
 
 def find_releases() -> list[dict[str, Any]]:
-    """The arguments that start a run for each release that has had none."""
+    """The arguments that start the next release's run. Two at once could start out of order."""
     workspace, root = Workspace.from_environment().open(), str(read_deployment().watch.location)
     seen = set(workspace.landed.names())
     return [
         {"trigger_run_id": run_id, "conf": {"release": landing.file}}
         for landing in landings(locate(root), workspace.digests.of_files)
         if (run_id := f"landed__{landing.id}") not in seen
-    ][:AT_ONCE]
+    ][:1]
 
 
 def remember(started: list[dict[str, Any]]) -> None:
