@@ -13,7 +13,7 @@ test: setup
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 test-platform: setup
-	$(BIN)/python -m tests.platform.host $(BIN)/pytest tests/platform
+	$(BIN)/python -m tests.platform.host $(BIN)/pytest -v --durations 10 tests/platform
 
 images: $(IMAGES:%=image-%)
 

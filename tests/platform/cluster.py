@@ -49,6 +49,7 @@ class Installation:
         waiting = "--wait", "--wait-for-jobs", "--timeout=10m"
         run("helm", command, "biobank", CHART, "-n", self.namespace, "-f", file, *waiting, *options)
         self.stop_forwarding()
+        until(lambda: self.kubectl("get", "pods").count("api-server") == 1, "one API server")
         forward = "port-forward", "service/biobank-api-server", "8080"
         self.forwarding = start(self.folder, "kubectl", "-n", self.namespace, *forward)
         login = {"username": "admin", "password": PASSWORD}

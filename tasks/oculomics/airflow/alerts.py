@@ -15,6 +15,7 @@ from airflow.sdk import (
 from airflow.sdk.definitions.callback import AsyncCallback
 from airflow.sdk.definitions.deadline import DeadlineAlert, DeadlineReference
 from airflow.sdk.exceptions import AirflowSkipException
+from asgiref.sync import sync_to_async
 
 from oculomics.airflow.channels import Alert, channels, link_to, send
 from oculomics.airflow.context import release_of
@@ -132,7 +133,7 @@ async def missed_deadline(context: dict[str, Any]) -> None:
         "was queued. Look for a task that is waiting for a pool or a machine.",
         link_to(run["dag_id"], run["dag_run_id"]),
     )
-    sending = (asyncio.to_thread(send, alert, channel, options) for channel in channels(options))
+    sending = (sync_to_async(send)(alert, channel, options) for channel in channels(options))
     for error in filter(None, await asyncio.gather(*sending, return_exceptions=True)):
         raise error
 
