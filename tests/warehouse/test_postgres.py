@@ -1,4 +1,6 @@
 import io
+import os
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 
@@ -115,6 +117,18 @@ def test_a_url_takes_the_private_servers_place(folder, tmp_path, monkeypatch):
             cursor.execute("SHOW listen_addresses")
             assert cursor.fetchone() == ("",)
     assert not (tmp_path / "unused").exists()
+
+
+def test_a_lock_left_by_a_killed_server_is_cleared(tmp_path):
+    with private_server(tmp_path):
+        lock = (file := tmp_path / "cluster/data/postmaster.pid").read_text()
+    # Its id now belongs to another program, which its user could signal.
+    owner = file.parent.stat().st_uid
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, user=owner) as other:
+        file.write_text(f"{other.pid}\n" + lock.partition("\n")[2])
+        os.chown(file, owner, -1)
+        with connect(tmp_path) as connection:
+            assert not connection.closed
 
 
 def test_the_last_user_stops_the_server(tmp_path):

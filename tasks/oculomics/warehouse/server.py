@@ -6,6 +6,7 @@ import pwd
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,7 +17,7 @@ from psycopg2.extensions import make_dsn
 from oculomics.errors import SetupError
 from oculomics.programs import POSTGRES
 
-USER = "oculomics"
+USER, PATIENCE_SECONDS = "oculomics", 600
 PORT = 5432
 """Only names the socket file. The server listens on no network address."""
 
@@ -69,12 +70,26 @@ class _Server:
         self._hand_over(home)
 
     def running_socket(self) -> Path | None:
-        try:
-            socket = (self.home / "data/postmaster.pid").read_text().splitlines()[4]
-        except (FileNotFoundError, IndexError):
-            return None
-        ready = [str(self.programs / "pg_isready"), "-q", "-h", socket, "-p", str(PORT), "-U", USER]
-        return Path(socket) if subprocess.run(ready, check=False).returncode == 0 else None
+        """A killed command may have left the server starting, recovering, stopping or dead."""
+        lock = self.home / "data/postmaster.pid"
+        for _ in range(10 * PATIENCE_SECONDS):
+            try:
+                pid, *_, socket = (lock.read_text().split("\n") + [""] * 5)[:5]
+            except FileNotFoundError:
+                return None
+            ready = [str(self.programs / "pg_isready"), "-q", "-h", socket, "-p", str(PORT)]
+            if socket and subprocess.run([*ready, "-U", USER], check=False).returncode == 0:
+                return Path(socket)
+            try:
+                status = Path("/proc", pid or "none", "stat").read_text()
+            except OSError:
+                return None
+            if "(postgres) " not in status or "(postgres) Z" in status:
+                # Postgres would take an unreaped process, or a reused id, for a live server.
+                lock.unlink(missing_ok=True)
+                return None
+            time.sleep(0.1)
+        raise SetupError(f"The private Postgres is not answering. See {self.home / 'log'}.")
 
     def start(self) -> Path:
         if not (self.home / "data").exists():
@@ -111,7 +126,7 @@ class _Server:
             done = subprocess.run(
                 [self.programs / program, *(part.replace("{home}", home) for part in arguments)],
                 cwd="/",
-                env={"PATH": os.defpath, "LC_ALL": "C", "PGCTLTIMEOUT": "600"},
+                env={"PATH": os.defpath, "LC_ALL": "C", "PGCTLTIMEOUT": str(PATIENCE_SECONDS)},
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 text=True,
