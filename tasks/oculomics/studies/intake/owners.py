@@ -31,7 +31,7 @@ def note_stored_owners(workspace: Workspace) -> None:
 
 
 def purge_scans(workspace: Workspace, people: Collection[str]) -> int:
-    """Remove these people's scans under every recipe, and return how many there were.
+    """Remove these people's scans under every recipe, with their logits, and count the scans.
 
     Their digests stay, with no owner, so that a step that was still decoding can remove them again.
     """
@@ -46,4 +46,4 @@ def purge_scans(workspace: Workspace, people: Collection[str]) -> int:
     present = [file for file, stamp in zip(files, stamps(files), strict=True) if stamp]
     for file in present:
         file.remove()
-    return len(present)
+    return len({str(file).rpartition("/")[2] for file in present})

@@ -141,7 +141,7 @@ class _Arm:
         return self._add(
             imaging.score_scans,
             at="validation" if validating else None,
-            **self.data,
+            **self.data | {"cache": imaging.ScoredScans(self.options.recipe)},
             weights=self.weights,
             network=self.network,
             per_slice=self.options.per_slice,

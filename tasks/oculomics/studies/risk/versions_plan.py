@@ -8,11 +8,12 @@ from oculomics.runtime.artifacts import Folder, Record, Table
 from oculomics.runtime.plan import Node, Plan, Ref
 from oculomics.runtime.step import Step
 from oculomics.studies.intake.plan import Intake
-from oculomics.studies.intake.steps.scans import CACHE_VERSION, DecodedScans
+from oculomics.studies.intake.steps.scans import CACHE_VERSION
 from oculomics.studies.risk.imaging_plan import FittedArm
 from oculomics.studies.risk.scored import MEASURED
 from oculomics.studies.risk.settings import RiskStudy
 from oculomics.studies.risk.steps import frozen_fusion, frozen_genetics, frozen_imaging, versions
+from oculomics.studies.risk.steps.imaging import ScoredScans
 from oculomics.studies.risk.versions.manifest import Arm
 from oculomics.studies.risk.versions.shelf import Versions
 
@@ -106,7 +107,7 @@ class VersionsPlan:
                     at=arm,
                     chosen=chosen,
                     scans=scans["scans"],
-                    cache=DecodedScans(options.recipe),
+                    cache=ScoredScans(options.recipe),
                     arm=arm,
                     batch_size=options.training.batch_size,
                     **shared,

@@ -2,9 +2,7 @@
 
 from oculomics.runtime.artifacts import In, Out, Record, Table
 from oculomics.runtime.step import Size, step
-from oculomics.studies.intake.steps.scans import DecodedScans
-from oculomics.studies.risk.steps.imaging import predict_slices
-from oculomics.studies.risk.versions import layout
+from oculomics.studies.risk.steps.imaging import ScoredScans
 from oculomics.studies.risk.versions.choice import Choice
 from oculomics.studies.risk.versions.shelf import Versions
 
@@ -15,27 +13,26 @@ def apply_networks(
     cohort: In[Table],
     scans: In[Table],
     versions: Versions,
-    cache: DecodedScans,
+    cache: ScoredScans,
     logits: Out[Table],
     *,
     arm: str,
     batch_size: int,
 ) -> None:
-    """Predict every slice with the network that held its person out, or else with all five."""
+    """Predict every slice with the network that held its person out, or else with all five.
+
+    A scan that these networks have scored before, in training or since, is not scored again.
+    """
     import pandas as pd
 
     if not (name := Choice.read(chosen).name):
         logits.write(pd.DataFrame())
         return
 
-    from oculomics.cohort.folds import PAIRED, routed
-    from oculomics.imaging.scorer import Scorer
+    from oculomics.cohort.folds import routed
+    from oculomics.studies.risk.networks import Networks
 
     version = versions.shelf.open(name)
-    folder, built = version.fetch(f"{arm}/{layout.NETWORKS}"), version.manifest.arms[arm]
-    scorers = [
-        Scorer(folder / str(model), built.network, cache.recipe, built.per_slice)
-        for model in range(PAIRED)
-    ]
-    people = routed(cohort.read(), len(version.manifest.ledger))
-    logits.write(predict_slices(people, scans, cache, scorers, batch_size, logits.path.parent))
+    networks = Networks.frozen(version, arm, cache.open())
+    people, scratch = routed(cohort.read(), len(version.manifest.ledger)), logits.path.parent
+    logits.write(networks.predict(people, scans.read(), batch_size, scratch, reuse=True, keep=True))

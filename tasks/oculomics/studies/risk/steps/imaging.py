@@ -8,13 +8,12 @@ from oculomics.errors import BadInputError
 from oculomics.imaging.options import Network, Recipe, Training
 from oculomics.runtime.artifacts import AggregateOut, Folder, In, ModelOut, Out, Progress, Table
 from oculomics.runtime.step import Size, Source, step
-from oculomics.studies.intake.steps.scans import DecodedScans
+from oculomics.studies.intake.steps.scans import DecodedScans, GrowingCache
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from oculomics.imaging.batches import Scans
-    from oculomics.imaging.scorer import Scorer
 
 WEIGHTS = "model.safetensors"
 
@@ -38,6 +37,14 @@ class Pretrained(Source):
         """A file's content. Weights on the hub are fixed by the architecture's name."""
         file = self.file()
         return file and self.run.workspace.digests.of_files([file])
+
+
+class ScoredScans(GrowingCache):
+    """The decoded scans, for a step that keeps their logits beside them."""
+
+    def fingerprint(self) -> object:
+        """Not which logits are kept, as that changes only how long the step takes."""
+        return DecodedScans.fingerprint(self)
 
 
 @step(image="imaging")
@@ -104,7 +111,7 @@ def score_scans(
     cohort: In[Table],
     scans: In[Table],
     weights: dict[str, In[Folder]],
-    cache: DecodedScans,
+    cache: ScoredScans,
     logits: Out[Table],
     *,
     network: Network,
@@ -116,50 +123,19 @@ def score_scans(
 
     When `validating`, it takes each fold's inner validation people instead.
     """
-    from oculomics.imaging.scorer import Scorer
+    from oculomics.studies.risk.networks import Networks
 
-    scorers = [Scorer(each.path, network, cache.recipe, per_slice) for each in weights.values()]
-    scratch = logits.path.parent
-    logits.write(
-        predict_slices(cohort.read(), scans, cache, scorers, batch_size, scratch, validating)
-    )
-
-
-def predict_slices(
-    people: "pd.DataFrame",
-    scans: Table,
-    cache: DecodedScans,
-    scorers: "list[Scorer]",
-    batch_size: int,
-    scratch: Path,
-    validating: bool = False,
-) -> "pd.DataFrame":
-    """`participant_id`, `model` and a logit for each slice, from one scorer per paired fold."""
-    import pandas as pd
-
-    from oculomics.cohort.folds import PAIRED, TEST, roles
-
-    table, cached = scans_of(people, scans, cache)
-    fold, parts = table["fold"].to_numpy(), []
-    for model, scorer in enumerate(scorers):
-        who = roles(fold, model, PAIRED)
-        groups = [who.tune] if validating else [who.held_out, fold == TEST]
-        predicted = scorer.predict(cached, groups, batch_size, scratch)
-        for group, values in zip(groups, predicted, strict=True):
-            eyes = pd.MultiIndex.from_frame(table.loc[group, ["participant_id", "eye"]].fillna(""))
-            # By eye first, so that repeat scans do not make one eye count for more.
-            mean = pd.DataFrame(values, eyes).groupby(level=[0, 1]).mean().groupby(level=0).mean()
-            parts.append(mean.add_prefix("slice_").assign(model=model))
-    return pd.concat(parts).reset_index()
+    networks = Networks([each.path for each in weights.values()], network, per_slice, cache.open())
+    given = cohort.read(), scans.read(), batch_size, logits.path.parent
+    # Nothing is reused, so that a training run's results never depend on what ran before it.
+    logits.write(networks.predict(*given, validating=validating, keep=not validating))
 
 
 def scans_of(
     people: "pd.DataFrame", scans: Table, cache: DecodedScans
 ) -> "tuple[pd.DataFrame, Scans]":
     """The cohort's scans, as a table with `fold` and `is_case`, and in the cache."""
-    from oculomics.imaging.batches import Scans
+    from oculomics.studies.risk.networks import in_cache
 
     table = scans.read().merge(people[["participant_id", "fold", "is_case"]])
-    return table, Scans(
-        cache.open(), table["digest"].to_numpy(), (table["eye"] == "right").to_numpy()
-    )
+    return table, in_cache(table, cache.open())
