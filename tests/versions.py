@@ -43,6 +43,13 @@ def assert_scores_again(project):
     assert "frozen model version" in warnings_of(project)
     pd.testing.assert_series_equal(scores_of(project), trained, atol=1e-5, rtol=0)
     configure(project, refresh="retrain")
+    # So does `predict`, with the model that has the most predictors.
+    features = max(trained.index.unique("features"), key=lambda name: name.count("+"))
+    project.call("predict", "release.yaml", "--out=scores.parquet", f"--features={features}")
+    predicted = pd.read_parquet(project.folder / "scores.parquet").set_index("participant_id")
+    gaps = (predicted["score"] - trained[:, features, "xgboost"]).dropna()
+    assert len(gaps) > 0.9 * len(trained[:, features, "xgboost"])
+    assert gaps.abs().max() < 1e-5
 
 
 def rewrite_genotypes(data, change):

@@ -83,3 +83,19 @@ def test_losing_many_variants_or_the_heaviest_is_bad_input(apply, calls, variant
 def test_mislabelled_alleles_are_bad_input(apply, calls, variants):
     with pytest.raises(BadInputError, match="allele frequency"):
         apply(2 - calls, variants)
+
+
+def test_one_person_scores_as_within_the_cohort_unless_their_alleles_are_mislabelled(
+    apply, calls, variants, weights
+):
+    for person in range(5):
+        sums, _ = apply(calls[:, [person]], variants)
+        assert sums[0] == pytest.approx(expected(calls, weights)[person], abs=1e-4)
+        with pytest.raises(BadInputError, match="the rarer in training"):
+            apply(2 - calls[:, [person]], variants)
+
+
+def test_one_persons_file_must_have_sites_where_they_do_not_vary(apply, calls, variants):
+    without_reference = np.where(calls[:, :1] == 0, 1, calls[:, :1])
+    with pytest.raises(BadInputError, match="only the sites that vary"):
+        apply(without_reference, variants)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,9 +10,10 @@ from oculomics.genetics import ancestry
 from oculomics.genetics.genotypes import Genotypes
 from oculomics.genetics.options import VariantQc
 from oculomics.genetics.plink2 import autosomes_in, plink2
-from oculomics.genetics.qc import call_rates, import_chromosome, write_panel
+from oculomics.genetics.qc import call_rates, import_chromosome, import_known, write_panel
 from oculomics.release.manifest import Fileset
 from oculomics.studies.intake.steps.genotypes import as_source
+from tests.genotypes import variant_table, write_genotypes
 from tests.projects import bed_source
 
 EXPORTS = {
@@ -95,3 +98,31 @@ def test_components_match_scikit_learns_and_place_new_people(cohort, panel, tmp_
     assert ours.corrwith(pd.DataFrame(theirs, columns=ours.columns)).abs().min() > 0.995
     within = ours.groupby(cohort.truth["ancestry"]).transform(lambda pc: pc - pc.mean())
     assert (within.var() / ours.var()).max() < 0.5
+
+
+def test_one_persons_known_variants_are_imported_with_the_alleles_that_they_lack(tmp_path):
+    known = variant_table(6)
+    theirs = known.copy()
+    # As plink 1 writes them: only the alleles that it saw. The second has two of our ALT.
+    theirs.loc[1, "other_allele"] = known.loc[1, "effect_allele"]
+    theirs.loc[[0, 1, 3], "effect_allele"] = theirs.loc[3, "other_allele"] = "0"
+    write_genotypes(tmp_path / "one", [[0], [0], [1], [np.nan], [1], [1]], kind="bed")
+    bim = ["chromosome", "rsid", "cm", "position", "effect_allele", "other_allele"]
+    theirs[bim].to_csv(tmp_path / "one.bim", sep="\t", header=False, index=False)
+    source, who = bed_source(tmp_path / "one.bed"), pd.Series(["P0"], dtype="str")
+
+    calls = import_known(source, 1, who, known[:5], VariantQc(), tmp_path / "g")
+
+    ours = Genotypes.open(tmp_path / "g")
+    alleles = ours.variants["other_allele"] + ours.variants["effect_allele"]
+    assert alleles.tolist() == ["AG", "TC", "GT", "..", "AG"]
+    assert ours.read().dosages()[[0, 1, 2, 4], 0].tolist() == [0, 0, 1, 1]
+    assert call_rates([calls])["P0"] == 0.8
+
+    info = known[["rsid", "rsid", "position", "other_allele", "effect_allele", "cm", "cm"]]
+    info.assign(r2=[1, 1, 1, 1, 0.1, 1]).to_csv(
+        tmp_path / "mfi", sep="\t", header=False, index=False
+    )
+    source = replace(source, info=tmp_path / "mfi")
+    import_known(source, 1, who, known[2:5], VariantQc(), tmp_path / "g")
+    assert Genotypes.open(tmp_path / "g").variants["position"].tolist() == [3000]

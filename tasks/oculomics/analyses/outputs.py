@@ -21,6 +21,7 @@ from oculomics.genetics.gwas import Associations
 from oculomics.genetics.plink2 import Source
 
 CELLS_AT_ONCE = 2**18
+TABLE_SUFFIXES = ".tsv", ".csv", ".parquet"
 ANALYSIS = b"oculomics.analysis"
 VARIANT_COLUMNS = ["chromosome", "position", "rsid", "effect_allele", "other_allele"]
 PARQUET_FIELDS = {
@@ -163,10 +164,8 @@ def append_tsv(table: pa.Table, path: Path, *, header: bool = True) -> None:
 
     Text that a spreadsheet would run as a formula is written after an apostrophe.
     """
-    for number, (name, cells) in enumerate(zip(table.column_names, table.columns, strict=True)):
-        if cells.type in (pa.string(), pa.large_string()):
-            table = table.set_column(number, name, _inert(cells))
-    names = _inert(pa.array(table.column_names)).to_pylist()
+    table = _as_text(table)
+    names = table.column_names
     plain = pyarrow.csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
 
     def as_text(first: int) -> pa.Buffer:
@@ -178,6 +177,23 @@ def append_tsv(table: pa.Table, path: Path, *, header: bool = True) -> None:
     starts = range(0, max(len(table), 1), rows := 1 + CELLS_AT_ONCE // table.num_columns)
     for text in threads.in_order(as_text, starts) if len(starts) > 1 else [as_text(0)]:
         _append(text, path)
+
+
+def write_table(table: pa.Table, path: Path) -> None:
+    """A new file in the format of its suffix, which is one of `TABLE_SUFFIXES`."""
+    if path.suffix == ".parquet":
+        pyarrow.parquet.write_table(table, path)
+    elif path.suffix == ".csv":
+        pyarrow.csv.write_csv(_as_text(table), path)
+    else:
+        append_tsv(table, path)
+
+
+def _as_text(table: pa.Table) -> pa.Table:
+    for number, (name, cells) in enumerate(zip(table.column_names, table.columns, strict=True)):
+        if cells.type in (pa.string(), pa.large_string()):
+            table = table.set_column(number, name, _inert(cells))
+    return table.rename_columns(_inert(pa.array(table.column_names)).to_pylist())
 
 
 def _inert(cells: pa.Array) -> pa.Array:

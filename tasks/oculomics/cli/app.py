@@ -147,6 +147,30 @@ def step(
 
 
 @app.command()
+def predict(
+    data: Annotated[str, Argument(help="A data folder, or a release.yaml.")],
+    out: Annotated[Path, Option(help="A .tsv, .csv or .parquet file.")] = Path("scores.tsv"),
+    study: Annotated[str | None, Option(help="Its name. [default: the only one]")] = None,
+    version: Annotated[str | None, Option(help="[default: the current one]")] = None,
+    features: Annotated[
+        str | None, Option(help="One model for all, such as prs+ids. [default: each one's best]")
+    ] = None,
+    outcome: Annotated[str | None, Option(help="Its column. [default: the study's]")] = None,
+    cohort: Annotated[
+        str | None, Option(help="Whose ids these are. Only the training cohort's can be trainees.")
+    ] = None,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier scores.")] = False,
+) -> None:
+    """Score a cohort or one person with a frozen model version, and evaluate it if labelled."""
+    from oculomics.cli import predicting
+
+    predicting.predict(
+        data, out, study=study, version=version, features=features, outcome=outcome,
+        cohort=cohort, overwrite=overwrite,
+    )  # fmt: skip
+
+
+@app.command()
 def query(sql: str) -> None:
     """Run read-only SQL on the results, and write CSV to standard output."""
     from oculomics.runtime.workspace import Workspace

@@ -7,6 +7,7 @@ from oculomics.errors import BadInputError
 from oculomics.files import written_aside
 from oculomics.genetics.plink2 import autosomes_in
 from oculomics.release.discover import discover
+from oculomics.release.manifest import Release
 from oculomics.runtime.digests import digest_value
 from oculomics.storage.local import digest_file
 from oculomics.studies.intake.steps.genotypes import as_source
@@ -32,7 +33,7 @@ def initialise(
         raise BadInputError(
             "init never writes into the data folder. Run it from a folder outside that one."
         )
-    release = discover(folder, lambda files: autosomes_in(as_source(files, folder)), digest_file)
+    release = describe_folder(folder)
     release = release.model_copy(update={"cohort": cohort or release.cohort})
     found = survey(release, outcome)
     print(f"Cohort:      {release.cohort} (its releases share one split)")
@@ -42,6 +43,11 @@ def initialise(
     _print_findings(found)
     study = PROPOSALS[kind](found, quick=quick)
     return _write(study, into / "study.yaml"), _write(release, into / "release.yaml")
+
+
+def describe_folder(folder: Path) -> Release:
+    """The release in a folder, whose path is absolute."""
+    return discover(folder, lambda files: autosomes_in(as_source(files, folder)), digest_file)
 
 
 def _print_findings(found: Survey) -> None:

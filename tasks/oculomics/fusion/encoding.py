@@ -1,6 +1,6 @@
 """A frame of predictors to a matrix, by rules learnt from the training people alone."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -17,6 +17,8 @@ class Encoding:
     """Mean and standard deviation."""
     levels: dict[str, list[str]]
     """A missing, rare or unseen level has every indicator off."""
+    blanks: list[str] = field(default_factory=list)
+    """The columns that someone lacked. For any other, a model has not learnt what a blank means."""
 
     @classmethod
     def fit(cls, frame: pd.DataFrame) -> Self:
@@ -27,7 +29,8 @@ class Encoding:
         for name in frame.columns.difference(numeric.columns, sort=False):
             counts = frame[name].value_counts().sort_index()
             levels[name] = sorted(counts[counts > 1].nlargest(MAX_LEVELS).index)
-        return cls({name: (mean[name], sd[name]) for name in numeric.columns}, levels)
+        numbers = {name: (mean[name], sd[name]) for name in numeric.columns}
+        return cls(numbers, levels, list(frame.columns[frame.isna().any()]))
 
     @property
     def sources(self) -> list[str]:

@@ -11,12 +11,26 @@ import pandas as pd
 from oculomics.errors import BadInputError
 from oculomics.genetics import matching
 from oculomics.genetics.genotypes import Genotypes, among_views
-from oculomics.genetics.score import mean_dosages, mean_heterozygosity, score, score_heterozygosity
+from oculomics.genetics.score import (
+    mean_dosages,
+    mean_heterozygosity,
+    never_called,
+    score,
+    score_heterozygosity,
+)
 
 MAX_LOST_VARIANCE = 1 - matching.MIN_MATCH_RATE
 CHECKED = 2_000
 """Frequencies are compared in at most this many people, and variants of each chromosome."""
 FAR_FREQUENCY, MAX_FAR_SHARE = 0.25, 0.02
+FREQUENCIES_FROM = 50
+"""People. With fewer, chance alone moves frequencies that far."""
+SURELY_SOME = 20
+"""A count with this expectation is not 0 by chance."""
+ORDER_REMEDY = (
+    "Check the order of the genotype files' alleles, and `allele_order` in release.yaml, or "
+    "retrain."
+)
 
 
 @dataclass(frozen=True)
@@ -110,16 +124,38 @@ def apply_weights(
 
 def _check_frequencies(matched: Sequence[tuple[Genotypes, np.ndarray]], name: str) -> None:
     """Alleles that are labelled the wrong way round match well, and would turn every score over."""
-    shifts = []
+    means = []
     for view, expected in matched:
         variants, people = (
             slice(0, None, -(-n // CHECKED)) for n in (len(expected), view.n_people)
         )
         sample = replace(view[variants], participant_ids=view.participant_ids.iloc[people])
-        shifts.append(np.abs(mean_dosages(sample) - expected[variants]) / 2)
-    if (far := np.mean(np.concatenate(shifts) > FAR_FREQUENCY)) > MAX_FAR_SHARE:
+        mean = mean_dosages(sample)
+        uncalled = np.flatnonzero(mean == 0)[never_called(sample[mean == 0])]
+        means.append(np.delete([mean, expected[variants]], uncalled, axis=1))
+    found, trained = np.concatenate(means, axis=1)
+    if (count := matched[0][0].n_people) < FREQUENCIES_FROM:
+        _check_few(found, trained, count, name)
+    elif (far := np.mean(np.abs(found - trained) / 2 > FAR_FREQUENCY)) > MAX_FAR_SHARE:
         raise BadInputError(
             f"{far:.0%} of the variants of {name} have an allele frequency that is over "
-            f"{FAR_FREQUENCY} from the one in training. Check the order of the genotype files' "
-            "alleles, and `allele_order` in release.yaml, or retrain."
+            f"{FAR_FREQUENCY} from the one in training. {ORDER_REMEDY}"
+        )
+
+
+def _check_few(found: np.ndarray, trained: np.ndarray, people: int, name: str) -> None:
+    """A few people's mean dosages say nothing of one variant, and much of all together."""
+    lean = trained - 1
+    # It is about `lean @ lean`, or minus that if turned over. A dosage's variance is at most 1/2.
+    agreement, noise = (found - 1) @ lean, np.sqrt(lean @ lean / 2)
+    if agreement < min(0, lean @ lean - 4 * noise):
+        raise BadInputError(
+            f"At the variants of {name}, these people mostly have the allele that was the rarer "
+            f"in training. {ORDER_REMEDY}"
+        )
+    without_alt = np.sum((1 - trained / 2) ** (2 * people))
+    if without_alt > SURELY_SOME and not (found * people < 0.5).any():
+        raise BadInputError(
+            f"The genotypes have no variant of {name} at which everyone has the reference allele, "
+            "so they seem to list only the sites that vary. Call them at every site."
         )

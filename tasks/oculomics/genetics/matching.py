@@ -123,6 +123,25 @@ def match_again(earlier: pd.DataFrame, ours: pd.DataFrame) -> Matches:
     return Matches(theirs[order], rows[order], is_swapped[order], counts, found.moved)
 
 
+def with_both_alleles(ours: pd.DataFrame, known: pd.DataFrame) -> pd.DataFrame:
+    """Our variants, with the allele that nobody here carries taken from the known variant there.
+
+    A file of a few people often names only the allele that they have, and writes `.` for the other.
+    """
+    place, alleles = ["chromosome", "position"], ["effect_allele", "other_allele"]
+    alone = known[[*place, *alleles]].drop_duplicates().drop_duplicates(place, keep=False)
+    theirs = ours[place].merge(alone, how="left").set_axis(ours.index)
+    first, second = (theirs[name] for name in alleles)
+    turned = first.map(COMPLEMENT), second.map(COMPLEMENT)
+    ours = ours.copy()
+    for absent, present in alleles, alleles[::-1]:
+        # As written before the other strand, so that `match` alone decides an A/T or C/G SNP's.
+        for one, other in (first, second), (second, first), turned, turned[::-1]:
+            fits = (ours[absent] == ".") & (ours[present] == one) & other.notna()
+            ours[absent] = ours[absent].mask(fits, other)
+    return ours
+
+
 def listed(variants: pd.DataFrame, wanted: pd.DataFrame) -> np.ndarray:
     """Indices of the variants that a list names, by position where it has one, or else by id."""
     return np.unique(_candidates(wanted, variants)[1])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pandas as pd
 from oculomics.cohort.ids import among, match_samples, read_sample_ids
 from oculomics.errors import BadInputError
 from oculomics.genetics.genotypes import Genotypes, write_ids, write_pgen
+from oculomics.genetics.matching import with_both_alleles
 from oculomics.genetics.options import VariantQc
 from oculomics.genetics.plink2 import Source, plink2, scratch
 from oculomics.genetics.variants import read_plink_table, read_variants, variant_ids, write_variants
@@ -35,51 +37,112 @@ def import_chromosome(
     Everyone else, such as a withdrawn person's negative id, is masked by id. A variant whose
     position and alleles appear twice is dropped.
     """
-    doing = f"importing chromosome {chromosome} of {source.path.name}"
     with scratch(out.parent) as folder:
-        name, info = source.path.name, source.info
+        job = _Import.begin(source, chromosome, participant_ids, folder)
+        kept, calls = job.finish(
+            out,
+            filters=[
+                *("--min-alleles", 2, "--maf", qc.min_maf),
+                *("--geno", 1 - qc.min_call_rate, "dosage", "--hwe", qc.min_hwe_p, "keep-fewhet"),
+                *_quality_filter(source.info, job.variants, chromosome, qc, folder / "extract"),
+            ],
+            checks=["--indep-pairwise", 200, 50, 0.2, "--bad-ld"],
+        )
+        write_variants(_named_as_in(job.variants, kept), Path(f"{out}.pvar"))
+        pruned = (folder / "checks.prune.in").read_text().split()
+    return Imported(
+        calls, np.flatnonzero(among(kept["rsid"], pd.Series(pruned, dtype="str"))).tolist()
+    )
+
+
+def import_known(
+    source: Source,
+    chromosome: int,
+    participant_ids: pd.Series,
+    known: pd.DataFrame,
+    qc: VariantQc,
+    out: Path,
+) -> pd.DataFrame:
+    """The same at the positions of some known variants, returning only the `Imported.calls`.
+
+    Only an INFO file filters them. Any other QC would depend on who else is in the file, and means
+    nothing for one person.
+    """
+    known = known[known["chromosome"] == chromosome]
+    with scratch(out.parent) as folder:
+        job = _Import.begin(source, chromosome, participant_ids, folder)
+        theirs = read_variants(job.variants)
+        if not theirs["position"][theirs["chromosome"] == chromosome].isin(known["position"]).any():
+            raise BadInputError(
+                f"{source.path.name} has none of the {len(known):,} variants wanted on chromosome "
+                f"{chromosome}. Check that it is on the training genotypes' genome build."
+            )
+        places = known[["chromosome", "position", "position"]]
+        places.to_csv(folder / "at", sep="\t", header=False, index=False)
+        filters: list[object] = ["--force-intersect", "--extract-intersect", "bed1", folder / "at"]
+        if source.info:
+            filters += _quality_filter(source.info, job.variants, chromosome, qc, folder / "info")
+        kept, calls = job.finish(out, filters=filters, checks=[])
+    write_variants(with_both_alleles(kept, known), Path(f"{out}.pvar"))
+    return calls
+
+
+@dataclass(frozen=True)
+class _Import:
+    """One chromosome on its way through plink2, in a scratch folder."""
+
+    source: Source
+    chromosome: int
+    folder: Path
+    doing: str
+
+    @classmethod
+    def begin(cls, source: Source, chromosome: int, people: pd.Series, folder: Path) -> Self:
+        name = source.path.name
+        doing = f"importing chromosome {chromosome} of {name}"
         if source.format in ("bgen", "vcf"):
             flags = [*source.flags(), "--chr", chromosome, "--make-pgen"]
             plink2(*flags, out=folder / "raw", doing=doing)
             source = Source("pgen", folder / "raw.pgen", folder / "raw.pvar", folder / "raw.psam")
-        quality = _quality_filter(
-            info, Path(str(source.variants)), chromosome, qc, folder / "extract"
-        )
         samples = read_sample_ids(Path(str(source.sample)))
-        is_kept = match_samples(samples, participant_ids, name)
+        is_kept = match_samples(samples, people, name)
         # plink2 refuses repeated ids, and withdrawn people may all have the same placeholder.
         write_ids(
             samples.where(is_kept, "masked:" + samples.index.astype("str")), folder / "all.psam"
         )
         write_ids(samples[is_kept], folder / "keep")
+        return cls(replace(source, sample=folder / "all.psam"), chromosome, folder, doing)
+
+    @property
+    def variants(self) -> Path:
+        return Path(str(self.source.variants))
+
+    def finish(
+        self, out: Path, *, filters: Sequence[object], checks: Sequence[object]
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """Write the `.pgen` and `.psam`, and return the variants and each person's calls."""
+        folder = self.folder
         plink2(
-            *replace(source, sample=folder / "all.psam").flags(),
-            *("--chr", chromosome, "--keep", folder / "keep", "--nonfounders"),
-            *("--min-alleles", 2, "--max-alleles", 2, "--set-all-var-ids", "@:#:$r:$a"),
-            *("--new-id-max-allele-len", 1000, "truncate", "--rm-dup", "exclude-all"),
-            *("--maf", qc.min_maf, "--geno", 1 - qc.min_call_rate, "dosage"),
-            *("--hwe", qc.min_hwe_p, "keep-fewhet", *quality),
+            *self.source.flags(),
+            *("--chr", self.chromosome, "--keep", folder / "keep", "--nonfounders"),
+            *("--max-alleles", 2, "--set-all-var-ids", "@:#:$r:$a"),
+            *("--new-id-max-allele-len", 1000, "truncate", "--rm-dup", "exclude-all", *filters),
             *("--make-pgen", "erase-phase", "pvar-cols=maybecm", "psam-cols=", "--sort-vars"),
             out=folder / "kept",
-            doing=doing,
+            doing=self.doing,
         )
         plink2(
-            *("--pfile", folder / "kept", "--indep-pairwise", 200, 50, 0.2, "--bad-ld"),
+            *("--pfile", folder / "kept", *checks),
             *("--missing", "sample-only", "scols=nmissdosage,nobs"),
             out=folder / "checks",
-            doing=doing,
+            doing=self.doing,
         )
-        kept = read_variants(folder / "kept.pvar")
-        write_variants(_named_as_in(Path(str(source.variants)), kept), Path(f"{out}.pvar"))
         for suffix in (".pgen", ".psam"):
             (folder / f"kept{suffix}").rename(f"{out}{suffix}")
         calls = read_plink_table(folder / "checks.smiss")
-        pruned = (folder / "checks.prune.in").read_text().split()
-    calls.columns = pd.Index(["participant_id", "missing", "variants"])
-    return Imported(
-        calls.astype({"missing": "int64", "variants": "int64"}),
-        np.flatnonzero(among(kept["rsid"], pd.Series(pruned, dtype="str"))).tolist(),
-    )
+        calls.columns = pd.Index(["participant_id", "missing", "variants"])
+        counts = calls.astype({"missing": "int64", "variants": "int64"})
+        return read_variants(folder / "kept.pvar"), counts
 
 
 def _named_as_in(original: Path, kept: pd.DataFrame) -> pd.DataFrame:

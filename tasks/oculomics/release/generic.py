@@ -47,10 +47,11 @@ def read(
     for other in others:
         other.drop(withdrawn)
         sheet.join(other)
-    remedy = "Add it, or remove it from the study file."
-    problems += [
-        Problem(sheet.name, f"no column {n}", remedy) for n in asked if n not in sheet.columns
-    ]
+    absent = [name for name in asked if name not in sheet.columns]
+    reading.absent = ["is_case" if name == request.outcome_column else name for name in absent]
+    if not request.is_optional:
+        remedy = "Add it, or remove it from the study file."
+        problems += [Problem(sheet.name, f"no column {name}", remedy) for name in absent]
 
     numeric = {"age", "biobank_prs", *(n for n, k in request.covariates.items() if k == "number")}
     people = {ID: sheet.ids}

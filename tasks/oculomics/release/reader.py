@@ -56,7 +56,8 @@ def read_tables(
         name: conform(reading.tables.get(name, pd.DataFrame()), definition)
         for name, definition in definitions(request).items()
     }
-    for modality in sorted({*request.modalities} - {*reading.tables["scans"]["modality"]}):
+    required = () if request.is_optional else request.modalities
+    for modality in sorted({*required} - {*reading.tables["scans"]["modality"]}):
         fault = f"no {modality} images of its participants, which the study declares"
         remedy = "Add them, or set that section of the study to null."
         problems.append(Problem("The release", fault, remedy))

@@ -24,3 +24,5 @@ class Request:
     idps: tuple[str, ...] = ()
     modalities: tuple[str, ...] = ()
     chromosomes: tuple[int, ...] = ()
+    is_optional: bool = False
+    """Absent columns and images are no fault, and `Reading.absent` lists the columns."""

@@ -111,3 +111,5 @@ class Reading:
     withdrawn: int = 0
     fields: list[str] = field(default_factory=list)
     """Every field or column that the release has, whether or not it was read."""
+    absent: list[str] = field(default_factory=list)
+    """The covariates and IDPs that it lacks, and `is_case` if it lacks the outcome."""

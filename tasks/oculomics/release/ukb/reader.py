@@ -1,6 +1,7 @@
 """A UK Biobank project's files, read into the canonical tables."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -43,7 +44,8 @@ def losses(request: Request, present: set[int]) -> list[str]:
         for f, d in dated
         if f in lost.keys() & present
     }
-    lost |= LOSSES | (GENETIC_LOSSES if request.chromosomes else {})
+    if not request.is_optional:
+        lost |= LOSSES | (GENETIC_LOSSES if request.chromosomes else {})
     if request.idps or "oct" in request.modalities:
         lost |= {f: f"{eye} eyes' scans have no quality score" for eye, f in fields.QUALITY.items()}
     return [
@@ -74,12 +76,16 @@ def read(
     reading = Reading(
         withdrawn=export.withdrawn, fields=[f"field {f}" for f in sorted(layout.fields)]
     )
-    for name, field in ({n: traits[n] for n in request.covariates} | idps).items():
-        if not export.columns(field):
-            remedy = "Export it, or remove it from the study file."
-            problems.append(Problem(export.sheet.name, f"no field {field} ({name})", remedy))
+    asked = {name: traits[name] for name in request.covariates} | idps
+    reading.absent = [name for name, field in asked.items() if not export.columns(field)]
+    for name in () if request.is_optional else reading.absent:
+        remedy = "Export it, or remove it from the study file."
+        problems.append(Problem(export.sheet.name, f"no field {asked[name]} ({name})", remedy))
     empty = {field for field in coded if not export.has_values(field)}
-    if coded and coded == empty:
+    if request.is_optional and coded == empty:
+        request = replace(request, criteria=())
+        reading.absent += ["is_case"] * (request.outcome_column not in export.sheet.columns)
+    elif coded and coded == empty:
         fault = f"none of the outcome's fields ({', '.join(map(str, sorted(coded)))})"
         problems.append(Problem(export.sheet.name, fault, "Export at least one."))
     reading.warnings += losses(request, layout.fields - empty)
@@ -150,7 +156,7 @@ def _participants(
         export.sheet.complain(column, children, fault, "Correct it, or leave it blank.")
     if (outcome := request.outcome_column) and outcome in export.sheet.columns:
         people["is_case"] = export.sheet.choices(outcome, TRUTHS, OUTCOME_REMEDY)
-    elif outcome:
+    elif outcome and not request.is_optional:
         remedy = "Add a table with eid and that column, and run `oculomics init` again."
         export.sheet.problems.append(Problem("The release", f"no column {outcome}", remedy))
     return pd.DataFrame(people)

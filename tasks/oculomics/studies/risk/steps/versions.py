@@ -18,10 +18,8 @@ from oculomics.studies.risk.scored import Scored
 from oculomics.studies.risk.settings import Gate
 from oculomics.studies.risk.versions import layout
 from oculomics.studies.risk.versions.choice import Choice
-from oculomics.studies.risk.versions.manifest import Arm, Manifest, differences
+from oculomics.studies.risk.versions.manifest import WITHDRAWN, Arm, Manifest, differences
 from oculomics.studies.risk.versions.shelf import Version, Versions, digests_under
-
-WITHDRAWN = "it was trained on someone who has since withdrawn"
 
 
 class _InRelease(Versions):
@@ -136,6 +134,7 @@ def freeze_version(
     from oculomics.report.page import render_template
     from oculomics.studies.risk import results
     from oculomics.studies.risk.report.card import compose
+    from oculomics.studies.risk.versions.percentiles import quantiles
 
     release, people, ledger = shelf.release, cohort.read(), shelf.ledger.contents()
     shelf.run.require_unchanged()  # Or a purged ledger could vouch for models that predate it.
@@ -157,12 +156,13 @@ def freeze_version(
     }
     warnings = [warning for record in notes.values() for warning in record.read()["warnings"]]
     with TemporaryDirectory(dir=candidate.path.parent) as scratch:
-        own = layout.DETAILS, layout.NOTES, layout.METRICS, layout.THRESHOLDS
+        own = layout.DETAILS, layout.NOTES, layout.METRICS, layout.THRESHOLDS, layout.QUANTILES
         parts |= {name: Path(scratch, name) for name in own}
         bundles.write(parts[layout.DETAILS], details)
         Record(parts[layout.NOTES]).write(warnings)
         Table(parts[layout.METRICS]).write(figures["model_metrics"])
         Table(parts[layout.THRESHOLDS]).write(figures["thresholds"])
+        Table(parts[layout.QUANTILES]).write(quantiles(people, risks))
         manifest = Manifest(
             study=shelf.study,
             **release.model_dump(include={"release_id", "cohort", "simulated"}),

@@ -1,4 +1,4 @@
-"""Where each part lies in a version's folder. A change here is a new `manifest.FORMAT`."""
+"""Where each part lies in a version's folder. Moving one is a new `manifest.FORMAT`."""
 
 GENETICS = "genetics"
 """The PRS and the IGSs, with `WEIGHTS`, `ADJUSTMENT` and `SCALERS` below it."""
@@ -12,6 +12,8 @@ DETAILS = "details"
 """A bundle of the training run's aggregates, which later reports show."""
 NOTES = "notes.json"
 METRICS, THRESHOLDS = "metrics.parquet", "thresholds.parquet"
+QUANTILES = "quantiles.parquet"
+"""Of the training release's scores, for percentiles."""
 
 
 def fusion(population: str, learner: str) -> str:

@@ -14,6 +14,7 @@ from oculomics.studies.intake.ledger import Lineage
 
 FORMAT = 1
 DIGEST_LENGTH = 12
+WITHDRAWN = "it was trained on someone who has since withdrawn"
 
 
 class Arm(BaseModel):
@@ -79,6 +80,10 @@ class Manifest(BaseModel):
             return f"it was trained on {'simulated' if self.simulated else 'real'} data"
         if self.cohort != release.cohort:
             return f"it was trained on the cohort {self.cohort}, and this is {release.cohort}"
+        return self.ledger_fault(ledger)
+
+    def ledger_fault(self, ledger: Lineage) -> str | None:
+        """Why its cohort's ledger cannot say who trained it, or None if it can."""
         known = [digest in batch for digest, batch in zip(self.ledger, ledger, strict=False)]
         if sum(known) < len(self.ledger):
             return (
