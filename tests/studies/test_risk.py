@@ -123,3 +123,14 @@ def test_a_change_to_the_network_leaves_the_genetics_cached(finished, tmp_path):
     assert [line for line in lines if "would run" in line] == [
         "would run  imaging.prepare_network (the setting `network` changed)"
     ]
+
+
+def test_the_export_of_a_full_study_shows_nobody(finished, tmp_path):
+    output = finished.call("export", tmp_path).stdout
+    files = {path.name: path.read_text() for path in tmp_path.glob("risk/*")}
+    assert {"report.html", "model_card.html", "predictor_metrics.csv"} <= files.keys()
+    assert "Simulated data" in files["README.txt"]
+    everything = " ".join([output, *files.values()])
+    assert set(re.findall('"data:(.*?);', everything)) == {"image/svg+xml"}
+    words = re.sub('"data:.*?"', "", everything)
+    assert not re.search(r"(?<![\d.])900\d{4}\b|\bnan\b|\[withheld\]", words)

@@ -150,12 +150,10 @@ def step(
 def query(sql: str) -> None:
     """Run read-only SQL on the results, and write CSV to standard output."""
     from oculomics.runtime.workspace import Workspace
-    from oculomics.warehouse.database import URL_VARIABLE, connect
-    from oculomics.warehouse.query import write_csv
+    from oculomics.warehouse.database import connect
+    from oculomics.warehouse.query import require_results, write_csv
 
-    private = Workspace.from_environment().postgres
-    if private and not (os.environ.get(URL_VARIABLE) or private.exists()):
-        raise BadInputError(f"{private.parent} holds no results. Run a study there first.")
+    require_results(private := Workspace.from_environment().postgres)
     with connect(private) as connection:
         write_csv(connection, sql, sys.stdout)
 
@@ -172,6 +170,18 @@ def report() -> None:
         raise BadInputError(f"{workspace.root} holds no report. Run a study there first.")
     for study in sorted(newest):
         print(workspace.reports / newest[study])
+
+
+@app.command()
+def export(
+    folder: Annotated[str, Argument(help="A new or empty folder.")],
+    study: Annotated[str | None, Option(help="A study's name. [default: each]")] = None,
+    release: Annotated[str | None, Option(help="A release's id. [default: current]")] = None,
+) -> None:
+    """Write the aggregates, report and model card, with small counts withheld."""
+    from oculomics.cli import exporting
+
+    exporting.export(folder, study, release)
 
 
 @app.command()

@@ -17,9 +17,14 @@ def brier(probability: np.ndarray, is_case: np.ndarray) -> Estimate:
 
 
 def observed_to_expected(probability: np.ndarray, is_case: np.ndarray) -> Estimate:
-    """Cases seen over cases predicted. The interval is symmetric on the log scale."""
-    error = np.sqrt((1 - is_case.mean()) / is_case.sum())
-    return Estimate(*np.exp(Estimate.normal(np.log(is_case.sum() / probability.sum()), error)))
+    """Cases seen over cases predicted."""
+    return ratio_with_interval(is_case.sum() / probability.sum(), len(is_case), is_case.sum())
+
+
+def ratio_with_interval(ratio: float, n: int, n_cases: int) -> Estimate:
+    """For a ratio of cases seen to cases predicted. It is symmetric on the log scale."""
+    error = np.sqrt((1 - n_cases / n) / n_cases)
+    return Estimate(*np.exp(Estimate.normal(np.log(ratio), error)))
 
 
 def calibration_bins(probability: np.ndarray, is_case: np.ndarray) -> pd.DataFrame:

@@ -11,6 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from oculomics.report.text import people
+
 # Okabe and Ito's palette, which stays distinct under colour blindness.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8a939f")
 BLUE, GREY = PALETTE[0], PALETTE[-1]
@@ -87,9 +89,9 @@ def bars(values: pd.Series, axis: str) -> str:
 def flow(stages: Sequence[str], counts: pd.DataFrame) -> str:
     """People left at each stage, as `n` with `n_cases` inside it."""
     figure, (plot,) = _figure(WIDE, 0.7 + 0.26 * len(stages))
-    drawn = plot.barh(stages, counts["n"], color="#cfe2f0", label="people")
+    drawn = plot.barh(stages, counts["n"].fillna(0), color="#cfe2f0", label="people")
     plot.barh(stages, counts["n_cases"].fillna(0), color=BLUE, label="cases")
-    plot.bar_label(drawn, fmt="{:,.0f}", padding=3)
+    plot.bar_label(drawn, list(map(people, counts["n"])), padding=3)
     plot.invert_yaxis()
     plot.margins(x=0.08, y=0.02)
     figure.legend(loc="outside lower right", ncols=2)

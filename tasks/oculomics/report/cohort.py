@@ -6,17 +6,17 @@ import pandas as pd
 
 from oculomics.report import charts
 from oculomics.report.page import Figure, Grid, Section
-from oculomics.report.text import number
+from oculomics.report.text import number, people
 
 
 def participants(tables: Mapping[str, pd.DataFrame]) -> Section:
     """The flow, the split and the cases' characteristics."""
     flow, splits = tables["cohort_flow"], tables["cohort_splits"]
-    counts = [[number(r["n"], ","), number(r["n_cases"], ",")] for r in flow.to_dict("records")]
+    counts = [[people(r["n"]), number(r["n_cases"], ",")] for r in flow.to_dict("records")]
     described = [
         [row["variable"], "mean (SD)" if pd.isna(row["level"]) else row["level"]]
         + [
-            f"{number(row[group], '.1f')} ({number(row[f'{group}_sd'], '.1f')})"
+            f"{number(row[group], ',g')} ({number(row[f'{group}_sd'], ',g')})"
             if pd.isna(row["level"])
             else number(row[group], ".1%")
             for group in ("cases", "controls")
@@ -42,8 +42,8 @@ def participants(tables: Mapping[str, pd.DataFrame]) -> Section:
                     [
                         r["population"].replace("_", " "),
                         r["split"],
-                        f"{r['n']:,}",
-                        f"{r['n_cases']:,}",
+                        people(r["n"]),
+                        number(r["n_cases"], ","),
                     ]
                     for r in splits.to_dict("records")
                 ],

@@ -5,6 +5,15 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from oculomics.cohort.small_counts import BASE, MIN_PEOPLE
+
+NOTICE = (
+    f"Counts of people are rounded to the nearest {BASE}, so they may not add up. Counts under "
+    f"{MIN_PEOPLE} are withheld, with any figure that rests on so few cases or controls. Shares "
+    "are of rounded counts, so they are rough in small groups. Exact figures stay in Postgres."
+)
+SCREENED = b'<meta name="disclosure-rules" content="1">'
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -44,6 +53,13 @@ class Page:
     findings: list[str]
     warnings: list[str]
     sections: list[Section]
+    notice: str = ""
+    """`NOTICE`, if it was drawn from screened tables alone. Only then can it be exported."""
+
+
+def is_screened(html: bytes) -> bool:
+    """Whether a rendered page had the notice. Users' text is escaped, so it cannot pass as this."""
+    return SCREENED in html
 
 
 def render_template(name: str, **values: object) -> str:

@@ -1,6 +1,9 @@
-"""A few sentences about a release, from the aggregates alone."""
+"""A few sentences about a release, for alerts, which leave the secure environment."""
 
 from psycopg2.extensions import connection as Connection
+
+from oculomics.cohort.sentences import screened
+from oculomics.cohort.small_counts import MIN_PEOPLE, in_words
 
 THIS_RELEASE = "study = %s AND release_id = %s"
 
@@ -13,12 +16,12 @@ def figures(connection: Connection, study: str, release_id: str) -> list[str]:
             FROM reporting.model_metrics_history
             JOIN reporting.shap_shares_history USING (study, release_id, population, features)
             WHERE {THIS_RELEASE} AND (learner, split, metric) = ('xgboost', 'test', 'auc')
-                AND value + ci_low + ci_high IS NOT NULL
+                AND value + ci_low + ci_high IS NOT NULL AND least(n_cases, n - n_cases) >= %s
             ORDER BY population""",
-            [study, release_id],
+            [study, release_id, MIN_PEOPLE],
         )
         lines = [
-            f"Test AUC {auc:.3f} ({low:.3f}-{high:.3f}) in {n:,} people, "
+            f"Test AUC {auc:.3f} ({low:.2f}-{high:.2f}) in {in_words(n)} people, "
             f"{population.replace('_', ' ')}: {features}"
             for population, features, auc, low, high, n in cursor
         ]
@@ -27,7 +30,7 @@ def figures(connection: Connection, study: str, release_id: str) -> list[str]:
             "ORDER BY position",
             [study, release_id],
         )
-        return lines + [f"Warning: {message}" for (message,) in cursor]
+        return lines + [f"Warning: {screened(message)}" for (message,) in cursor]
 
 
 def drift(connection: Connection, study: str, release_id: str) -> list[str]:
@@ -38,4 +41,4 @@ def drift(connection: Connection, study: str, release_id: str) -> list[str]:
             "AND kind = 'drift' AND NOT passed ORDER BY message",
             [study, release_id],
         )
-        return [message for (message,) in cursor]
+        return [screened(message) for (message,) in cursor]

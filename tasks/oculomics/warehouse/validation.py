@@ -7,6 +7,7 @@ from psycopg2.extensions import connection as Connection
 from psycopg2.extras import execute_values
 
 from oculomics.warehouse.database import WRITER_LOCK
+from oculomics.warehouse.releases import previous
 
 COLUMNS = "kind, subject, rule, passed, n_failed, message, n"
 
@@ -42,20 +43,13 @@ def stored_verdicts(connection: Connection, study: str, release_id: str) -> list
 def previous_profile(
     connection: Connection, study: str, cohort: str, release_id: str
 ) -> list[tuple[Any, ...]]:
-    """The profile of the cohort's release that was first published just before this one.
-
-    Running an old release again therefore compares it with the same one as before.
-    """
+    """The profile of the cohort's previous release, or nothing if this is its first."""
     with connection, connection.cursor() as cursor:
+        if not (release := previous(cursor, study, cohort, release_id)):
+            return []
         cursor.execute(
             """SELECT subject, statistic, value, n FROM reporting.release_profile_history
-            WHERE study = %(study)s AND release_id = (
-                SELECT release_id FROM reporting.releases
-                WHERE study = %(study)s AND cohort = %(cohort)s AND first_published_at < coalesce(
-                    (SELECT first_published_at FROM reporting.releases
-                     WHERE study = %(study)s AND release_id = %(release_id)s), 'infinity')
-                ORDER BY first_published_at DESC LIMIT 1)
-            ORDER BY 1, 2""",
-            {"study": study, "cohort": cohort, "release_id": release_id},
+            WHERE study = %s AND release_id = %s ORDER BY 1, 2""",
+            [study, release.release_id],
         )
         return cursor.fetchall()

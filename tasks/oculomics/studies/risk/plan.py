@@ -10,7 +10,7 @@ from oculomics.studies.risk.features import FULL
 from oculomics.studies.risk.genetics_plan import GeneticsPlan
 from oculomics.studies.risk.imaging_plan import ImagingPlan
 from oculomics.studies.risk.settings import RiskStudy
-from oculomics.studies.risk.steps import architectures, evaluation, fusion, report
+from oculomics.studies.risk.steps import architectures, differences, evaluation, fusion, report
 from oculomics.studies.risk.versions import layout
 from oculomics.studies.risk.versions_plan import Trained, VersionsPlan
 
@@ -125,6 +125,13 @@ def _add_results(
         covariates=covariates,
         evidence=intake.cases["evidence"],
     )
+    compared = plan.add(
+        differences.compare_releases,
+        members=described["members"],
+        risk_scores=models["risk_scores"],
+        model_metrics=models["model_metrics"],
+        previous=differences.PreviousRelease(study.name),
+    )
     views = {
         "reporting.cohort_flow": intake.split["flow"],
         "reporting.release_profile": intake.profile,
@@ -136,10 +143,11 @@ def _add_results(
     }
     views |= {f"reporting.{name}": singles[name] for name in evaluation.VERSION_VIEWS}
     views |= {f"reporting.{name}": models[name] for name in evaluation.MODEL_VIEWS}
+    views |= {f"reporting.{name}": compared[name] for name in differences.VIEWS}
     aggregates = {v.partition(".")[2]: r for v, r in views.items() if v.startswith("reporting.")}
     page = plan.add(
         report.write_report,
-        tables=aggregates | {"roc": models["roc"], "prs_agreement": singles["prs_agreement"]},
+        tables=aggregates | {"prs_agreement": singles["prs_agreement"]},
         details=final["details"],
         release=report.ReleaseName(),
         study=study.name,

@@ -6,11 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from oculomics.report.page import Grid, Page, Section
-from oculomics.report.text import number
+from oculomics.cohort.sentences import screened
+from oculomics.report.page import NOTICE, Grid, Page, Section
+from oculomics.report.text import number, people
+from oculomics.studies.risk.disclosure import screen
 from oculomics.studies.risk.features import HEADLINE_LEARNER, fullest
 from oculomics.studies.risk.report import networks
-from oculomics.studies.risk.report.models import HEADLINE, metric_grid, subgroups
+from oculomics.studies.risk.report.models import HEADLINE, metric_grid, roughness, subgroups
 from oculomics.studies.risk.report.names import POPULATIONS, label
 from oculomics.studies.risk.report.summary import SAME_COHORT, findings
 from oculomics.studies.risk.results import find_warnings
@@ -19,11 +21,12 @@ from oculomics.studies.risk.versions.manifest import Manifest
 Tables = Mapping[str, pd.DataFrame]
 
 
-def compose(manifest: Manifest, tables: Tables, warnings: list[str]) -> Page:
+def compose(manifest: Manifest, exact: Tables, warnings: list[str]) -> Page:
     """From the training run's aggregates. What only its authors know is listed as left to them."""
+    tables = screen(exact)
     metrics, settings = tables["model_metrics"], manifest.settings
     populations = [name for name in POPULATIONS if name in set(metrics["population"])]
-    cautions = [*warnings, *find_warnings(metrics), SAME_COHORT]
+    cautions = [*map(screened, [*warnings, *find_warnings(exact["model_metrics"])]), SAME_COHORT]
     if settings["outcome"]["needs_review"]:
         cautions.append("No clinician has reviewed the codes that define the outcome.")
     sections = [
@@ -61,14 +64,14 @@ def compose(manifest: Manifest, tables: Tables, warnings: list[str]) -> Page:
         ),
     ]
     found = [line for population in populations for line in findings(tables, population)]
-    return Page(f"Model card: {manifest.name}", found, cautions, [s for s in sections if s])
+    return Page(f"Model card: {manifest.name}", found, cautions, [s for s in sections if s], NOTICE)
 
 
 def _participants(manifest: Manifest, metrics: pd.DataFrame) -> Section:
     counts = metrics.groupby(["population", "split"])[["n", "n_cases"]].max().reset_index()
     ancestries = ", ".join(manifest.settings["ancestries"]) or "any"
     rows = [
-        [POPULATIONS[r["population"]], r["split"], number(r["n"], ","), number(r["n_cases"], ",")]
+        [POPULATIONS[r["population"]], r["split"], people(r["n"]), number(r["n_cases"], ",")]
         for r in counts.to_dict("records")
     ]
     return Section(
@@ -117,7 +120,7 @@ def _performance(all_tables: Tables, population: str) -> Section:
     return Section(
         f"Performance and fairness: {POPULATIONS[population].lower()}",
         "Thresholds are set on the development controls' out-of-fold scores. Nothing was done to "
-        "equalise subgroups, whose figures are below.",
+        f"equalise subgroups, whose figures are below. {roughness(metrics)}".strip(),
         grids=[
             metric_grid(metrics, "test", "auc", "Test AUC (95% interval)", folded=False),
             metric_grid(metrics, "test", "brier", "Test Brier score"),

@@ -7,7 +7,7 @@ import pandas as pd
 
 from oculomics.report import charts
 from oculomics.report.page import Figure, Grid, Section
-from oculomics.report.text import ABSENT, interval, p_value
+from oculomics.report.text import ABSENT, figure, interval, p_value
 from oculomics.studies.risk.polygenic import DISEASE
 from oculomics.studies.risk.report.names import POPULATIONS
 
@@ -43,7 +43,7 @@ def genetics(tables: Tables) -> Section:
                 charts.density(
                     tables["prs_agreement"], ("This study's PRS (SD)", "The biobank's PRS (SD)")
                 ),
-                f"The two scores correlate at {interval(agreement.iloc[0], pattern='.2f')} "
+                f"The two scores correlate at {interval(agreement.iloc[0])} "
                 "among test people. Cells of under five people are left out.",
             )
         )
@@ -55,11 +55,12 @@ def slices(tables: Tables) -> Section | None:
     rows = _rows(tables, "slice", "auc")
     if len(rows) < 2:
         return None
+    ranked = rows.sort_values("value")
     chart = charts.band(rows.assign(x=rows["name"].astype(int)), ("Slice", "Test AUC"))
     return Section(
         "Single slices",
-        f"Alone, a slice reaches a test AUC of {rows['value'].min():.3f} to "
-        f"{rows['value'].max():.3f}. XGBoost combines them into the IDS.",
+        f"Alone, a slice reaches a test AUC of {figure(ranked.iloc[0])} to "
+        f"{figure(ranked.iloc[-1])}. XGBoost combines them into the IDS.",
         [Figure(chart, "Each slice's AUC and 95% interval, with both eyes averaged.", wide=True)],
     )
 
@@ -79,15 +80,15 @@ def measures(tables: Tables, predictor: str) -> Section | None:
         columns["Correlation with the IDS"] = _rows(tables, predictor, "correlation_with_ids"), 0
     else:
         tests = _rows(tables, predictor, "chi_squared_p")
-        title, text = (
-            "Single IGSs",
-            (
-                "The chi-squared test compares disease in the lowest 10%, the middle 80% and the "
-                f"highest 10% of each IGS. {POPULATIONS[aucs['population'].iloc[0]]} are used. "
-                f"{(tests['value'] < 0.05).sum()} of {len(tests)} have p below 0.05, and "
-                f"{(tests['value'] < 0.05 / len(tests)).sum()} after Bonferroni's correction."
-            ),
-        )
+        tests = tests[tests["population"] == (population := aucs["population"].iloc[0])]
+        title, text = "Single IGSs", f"{POPULATIONS[population]} are used."
+        if len(tests):
+            text += (
+                " The chi-squared test compares disease in the lowest 10%, the middle 80% and the "
+                f"highest 10% of each IGS. {(tests['value'] < 0.05).sum()} of {len(tests)} have p "
+                f"below 0.05, and {(tests['value'] < 0.05 / len(tests)).sum()} after Bonferroni's "
+                "correction."
+            )
         strength = -np.log10(tests["value"].clip(lower=1e-300))
         columns["Chi-squared \N{MINUS SIGN}log10 p"] = (
             tests.assign(value=strength, p=tests["value"]),

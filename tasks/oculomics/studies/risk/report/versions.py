@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from oculomics.report.page import Grid, Section
-from oculomics.report.text import interval, number
+from oculomics.report.text import figure, interval
 from oculomics.studies.risk.report.names import POPULATIONS
 
 
@@ -27,9 +27,9 @@ def gate(tables: Mapping[str, pd.DataFrame]) -> Section | None:
         [
             POPULATIONS[r["population"]],
             "AUC" if r["metric"] == "auc" else "Brier score",
-            number(r["candidate"]),
-            number(r["previous"]),
-            interval(r, "change", "+.3f"),
+            figure(r, "candidate"),
+            figure(r, "previous"),
+            interval(r, "change", "+"),
             "passed" if r["passed"] else "failed",
         ]
         for r in tables["model_gate"].to_dict("records")

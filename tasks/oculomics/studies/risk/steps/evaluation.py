@@ -8,7 +8,7 @@ from oculomics.studies.risk.scored import Scored
 VERSION_VIEWS = ("architecture_metrics", "model_versions", "model_gate")
 MODEL_VIEWS = (
     *("model_metrics", "subgroup_metrics", "model_comparisons"),
-    *("calibration", "shap_shares", "warnings"),
+    *("calibration", "roc", "shap_shares", "warnings"),
 )
 
 

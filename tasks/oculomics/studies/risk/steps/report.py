@@ -1,4 +1,4 @@
-"""The report. It is given aggregates alone, so it cannot show a participant."""
+"""The report. It is given aggregates alone, and screens them for small counts."""
 
 from oculomics.release.manifest import read_release
 from oculomics.runtime.artifacts import AggregateOut, Folder, In, Table
