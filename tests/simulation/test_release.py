@@ -8,12 +8,13 @@ from oculomics.runtime.digests import DigestMemo
 from oculomics.simulation.options import Simulation
 from oculomics.simulation.pictures import draw_fundus, draw_volume
 from oculomics.simulation.release import simulate
+from oculomics.storage import Local
 
 
 def test_a_seed_fixes_every_byte(tmp_path):
     def digest(name, seed):
         simulate(tmp_path / name, Simulation(60, 80, 3, seed))
-        return DigestMemo(tmp_path / "memo").of_tree(tmp_path / name)
+        return DigestMemo(Local(tmp_path / "memo")).of_tree(Local(tmp_path / name))
 
     assert digest("a", 1) == digest("b", 1) != digest("c", 2)
     with pytest.raises(BadInputError, match="not an empty folder"):
