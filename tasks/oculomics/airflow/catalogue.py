@@ -7,7 +7,7 @@ from pathlib import Path
 from oculomics.airflow.deployment import STUDIES_VARIABLE
 from oculomics.errors import BadInputError
 from oculomics.studies.intake.settings import CohortStudy
-from oculomics.studies.loading import load_study
+from oculomics.studies.loading import read_study
 
 OUR_DAGS = "oculomics_"
 
@@ -30,7 +30,7 @@ def read_catalogue() -> Catalogue:
     found, folder = Catalogue(), Path(os.environ[STUDIES_VARIABLE]).absolute()
     for file in sorted(folder.glob("study*.yaml")):
         try:
-            found.studies[file], _ = load_study(file)
+            found.studies[file] = read_study(file)
         except BadInputError as error:
             found.faults.append(str(error))
     names = [study.name for study in found.studies.values()]

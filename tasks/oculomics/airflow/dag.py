@@ -12,7 +12,7 @@ from oculomics.airflow.context import accepted
 from oculomics.airflow.deployment import RELEASE_VARIABLE, read_deployment
 from oculomics.airflow.tasks import add_steps, new_dag
 from oculomics.studies.intake.settings import Refresh
-from oculomics.studies.loading import load_study
+from oculomics.studies.loading import plan_of, read_study
 
 RUNBOOK = """\
 Runs the **{study}** study on one release, and publishes it to Postgres. It starts when
@@ -53,7 +53,7 @@ def release_field() -> Param:
 
 def build_dag(study_file: Path) -> DAG:
     """The study's steps, and its alerts."""
-    deployment, (study, _) = read_deployment(), load_study(study_file)
+    deployment, study = read_deployment(), read_study(study_file)
     refresh = Param(
         study.refresh,
         enum=list(get_args(Refresh)),
@@ -69,7 +69,7 @@ def build_dag(study_file: Path) -> DAG:
         params={"release": release_field(), "refresh": refresh},
         deadline=alerts.deadline(deployment.alerts),
     ) as dag:
-        plans = [load_study(study_file, mode)[1] for mode in get_args(Refresh)]
+        plans = [plan_of(study, mode) for mode in get_args(Refresh)]
         tasks = add_steps(plans, study.name, study_file, deployment)
         last, options = [t for t in tasks.values() if not t.downstream_task_ids], deployment.alerts
         tasks["release.accept_release"] >> alerts.add_alert("tell_of_drift", alerts.drift, options)

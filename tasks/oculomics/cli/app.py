@@ -1,5 +1,7 @@
 """The commands. Each imports its work late, so that `--help` is instant."""
 
+import atexit
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -259,6 +261,9 @@ def airflow(port: Annotated[int, Option(help="The UI's port, on loopback.")] = 8
 def main() -> None:
     """Exit with 2 for bad input, which a scheduler must not retry, and 1 for other failures."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    # The libraries bring a million objects that never die, and scanning them again takes seconds.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="oculomics")
     except BadInputError as error:

@@ -6,7 +6,7 @@ from oculomics.errors import BadInputError, SetupError
 from oculomics.runtime.workspace import Workspace
 from oculomics.studies.risk.export import Export, gather
 from oculomics.warehouse import releases
-from oculomics.warehouse.database import connect, migrate
+from oculomics.warehouse.database import connect_migrated
 from oculomics.warehouse.query import require_results
 
 
@@ -31,14 +31,15 @@ def export(destination: str, study: str | None, release_id: str | None) -> None:
 
 def _read(workspace: Workspace, study: str | None, release_id: str | None) -> dict[str, Export]:
     require_results(workspace.postgres)
-    with connect(workspace.postgres) as connection:
-        migrate(connection)
-        with releases.snapshot(connection) as cursor:
-            if not (chosen := releases.published(cursor, study, release_id)):
-                named = f" {release_id!r}" if release_id is not None else ""
-                whose = f" of the study {study!r}" if study is not None else ""
-                raise BadInputError(
-                    f"No release{named}{whose} has been published. `reporting.releases` lists "
-                    "those that have."
-                )
-            return {release.study: gather(cursor, workspace, release) for release in chosen}
+    with (
+        connect_migrated(workspace.postgres) as connection,
+        releases.snapshot(connection) as cursor,
+    ):
+        if not (chosen := releases.published(cursor, study, release_id)):
+            named = f" {release_id!r}" if release_id is not None else ""
+            whose = f" of the study {study!r}" if study is not None else ""
+            raise BadInputError(
+                f"No release{named}{whose} has been published. `reporting.releases` lists "
+                "those that have."
+            )
+        return {release.study: gather(cursor, workspace, release) for release in chosen}

@@ -26,6 +26,7 @@ from oculomics.studies.intake.steps.publish import report_path, restricted_path
 from oculomics.studies.intake.steps.verdicts import validation_page
 from oculomics.studies.loading import load_study
 from oculomics.studies.runs import StepLog, begin_run
+from oculomics.warehouse.database import serving
 
 ReleaseFile = str | Path | Location
 
@@ -36,7 +37,8 @@ def run_study(study_file: Path, release_file: ReleaseFile, refresh: Refresh | No
     begin_run(run := _run(study_file, release_file), study.name)
     for program in {program for node in plan.nodes.values() for program in node.step.programs}:
         program.version()
-    outcomes = display.follow(list(plan.nodes), _logged_walk(plan, run, study.name))
+    with serving(run.workspace.postgres):  # Or each step that uses it would start and stop it.
+        outcomes = display.follow(list(plan.nodes), _logged_walk(plan, run, study.name))
     outputs = {name: stored for o in outcomes.values() for name, stored in o.outputs.items()}
     store, release = Store(run.workspace), read_release(run.release_file)
     display.show_results(store.path(outputs["model_metrics"]), store.path(outputs["warnings"]))

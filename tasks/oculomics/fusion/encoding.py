@@ -42,8 +42,9 @@ class Encoding:
         mean, sd = np.array(list(self.numbers.values()), np.float32).reshape(-1, 2).T
         parts = [(frame[list(self.numbers)].to_numpy(np.float32) - mean) / sd]
         for name, levels in self.levels.items():
-            level = pd.Index(levels, dtype="str").get_indexer(pd.Index(frame[name]))
-            parts.append(level[:, None] == np.arange(len(levels)))
+            codes, seen = pd.factorize(frame[name])
+            indicators = np.array([*seen, None], object)[:, None] == np.array(levels, object)
+            parts.append(indicators[codes])
         # A learner needs a column even when no predictor has a value.
         matrix = np.concatenate(parts, axis=1, dtype=np.float32)
         return matrix if matrix.shape[1] else np.zeros((len(frame), 1), np.float32)

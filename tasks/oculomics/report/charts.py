@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
 from oculomics.report.text import people
@@ -26,6 +27,7 @@ mpl.rcParams.update(
         "axes.spines.right": False,
         "legend.frameon": False,
         "text.parse_math": False,
+        "svg.fonttype": "none",
         "svg.hashsalt": "oculomics",
     }
 )
@@ -176,5 +178,7 @@ def _figure(width: float, height: float, columns: int = 1) -> tuple[Figure, list
 
 def _url(figure: Figure) -> str:
     buffer = io.BytesIO()
+    ConstrainedLayoutEngine().execute(figure)  # Left to `savefig`, it draws everything twice.
+    figure.set_layout_engine(None)
     figure.savefig(buffer, format="svg", dpi=170, metadata={"Date": None, "Creator": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(buffer.getvalue()).decode()}"

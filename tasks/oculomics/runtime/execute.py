@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from oculomics.errors import RunError, SetupError
 from oculomics.runtime import keys
 from oculomics.runtime.artifacts import Artifact, Folder
+from oculomics.runtime.digests import digest_value
 from oculomics.runtime.memory import PeakMemory
 from oculomics.runtime.plan import Node, Ref, resolve
 from oculomics.runtime.progress import kept_at
@@ -23,8 +24,9 @@ def execute(node: Node, run: Run) -> Receipt:
     store, upstream, sources = Store(run.workspace), _begin(node, run), node.sources_during(run)
     try:
         before = keys.fingerprints(sources)
-        cached = store.result(keys.key_of(node, upstream, before, keys.toolchain_here(node.step)))
-        manifest = cached or _compute(node, run, upstream, sources, before, withdrawals)
+        key = keys.key_of(node, upstream, before, keys.toolchain_here(node.step))
+        cached = store.result(key)
+        manifest = cached or _compute(node, run, key, upstream, sources, before, withdrawals)
     finally:
         updated = [source for source in sources.values() if source.updated_by_step]
         if updated and run.workspace.withdrawal_state() != withdrawals:
@@ -70,6 +72,7 @@ def _finish(node: Node, run: Run, manifest: Manifest, *, cached: bool) -> Receip
 def _compute(
     node: Node,
     run: Run,
+    key: str,
     upstream: Mapping[str, Manifest],
     sources: Mapping[str, Source],
     before: Mapping[str, object],
@@ -79,9 +82,7 @@ def _compute(
         return _made(ref.kind(store.path(upstream[ref.node].outputs[ref.output])))
 
     store, started, memory = Store(run.workspace), time.monotonic(), PeakMemory()
-    toolchain, ports = keys.toolchain_here(node.step), node.step.outputs
-    key = keys.key_of(node, upstream, before, toolchain)
-    attempt = store.begin(key, withdrawals)
+    ports, attempt = node.step.outputs, store.begin(key, withdrawals)
     try:
         folder = store.workplace(attempt)
         outputs = {n: _made(p.kind(folder / f"{n}{p.kind.suffix}")) for n, p in ports.items()}
@@ -98,10 +99,11 @@ def _compute(
         for name, source in sources.items():
             if after[name] != before[name] and not source.updated_by_step:
                 raise RunError(f"The {name} changed while {node.id} was reading; run it again.")
+        basis = keys.basis_of(node, upstream, after, keys.toolchain_here(node.step))
         manifest = Manifest(
             step=node.step.name,
-            key=keys.key_of(node, upstream, after, toolchain),
-            basis=keys.basis_of(node, upstream, after, toolchain),
+            key=digest_value(basis),
+            basis=basis,
             outputs={n: store.seal(attempt, outputs[n].path, p.role) for n, p in ports.items()},
             image=node.step.image,
             size=node.step.size,

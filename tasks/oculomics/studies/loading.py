@@ -9,8 +9,16 @@ from oculomics.studies.risk.plan import build_plan
 from oculomics.studies.risk.settings import RiskStudy
 
 
+def read_study(path: Path) -> RiskStudy:
+    """A study's settings."""
+    return read_document(path, RiskStudy)
+
+
+def plan_of(study: RiskStudy, refresh: Refresh | None = None) -> Plan:
+    """Its graph, for this kind of refresh or else for the file's own."""
+    return build_plan(study.model_copy(update={"refresh": refresh or study.refresh}))
+
+
 def load_study(path: Path, refresh: Refresh | None = None) -> tuple[CohortStudy, Plan]:
-    """A study's settings and its graph, for this kind of refresh or else for the file's own."""
-    study = read_document(path, RiskStudy)
-    study = study.model_copy(update={"refresh": refresh or study.refresh})
-    return study, build_plan(study)
+    """Both."""
+    return (study := read_study(path)), plan_of(study, refresh)

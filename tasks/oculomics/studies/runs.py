@@ -53,15 +53,14 @@ class StepLog:
         """A result is worth more than its timing, so a failure here is only logged."""
         import psycopg2
 
-        from oculomics.warehouse.database import connect, migrate
+        from oculomics.warehouse.database import connect_migrated
         from oculomics.warehouse.steps import store_step_runs
 
         with suppress(BadInputError, SetupError):
             release_id = read_release(self.run.release_file).release_id
             rows = [row._replace(release_id=release_id) for row in rows]
         try:
-            with connect(self.run.workspace.postgres) as connection:
-                migrate(connection)
+            with connect_migrated(self.run.workspace.postgres) as connection:
                 store_step_runs(connection, rows)
         except (BadInputError, SetupError, psycopg2.Error, OSError) as error:
             log.warning("The steps' times were not recorded: %s", error)

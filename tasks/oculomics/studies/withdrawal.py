@@ -7,7 +7,7 @@ from oculomics.runtime.workspace import Workspace
 from oculomics.studies.intake.ledger import purge_ledgers
 from oculomics.studies.intake.owners import note_stored_owners, purge_scans
 from oculomics.studies.intake.withdrawn import withdrawn_people
-from oculomics.warehouse.database import URL_VARIABLE, connect, migrate
+from oculomics.warehouse.database import URL_VARIABLE, connect, connect_migrated
 from oculomics.warehouse.purge import finish_purge, purge_rows
 from oculomics.warehouse.server import clear_log
 
@@ -16,8 +16,7 @@ def purge(workspace: Workspace) -> list[str]:
     """Return an account of what went, in counts alone."""
     people, lists = withdrawn_people(workspace), workspace.withdrawal_state()
     is_private = not os.environ.get(URL_VARIABLE)
-    with connect(workspace.postgres) as connection:
-        migrate(connection)
+    with connect_migrated(workspace.postgres) as connection:
         rows = purge_rows(connection, people, lists, is_private=is_private)
     if is_private and workspace.postgres:
         clear_log(workspace.postgres)

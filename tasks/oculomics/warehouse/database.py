@@ -17,18 +17,27 @@ WRITER_LOCK = 0x6F63756C
 """An advisory lock, held by whoever migrates or publishes."""
 
 
+def serving(private_folder: Path | None) -> AbstractContextManager[str]:
+    """`OCULOMICS_DATABASE_URL`, or else the private server in this folder, up for a whole block."""
+    if url := os.environ.get(URL_VARIABLE):
+        return nullcontext(url)
+    if not private_folder:
+        raise BadInputError(f"A workspace on S3 cannot hold a database. Set {URL_VARIABLE}.")
+    return private_server(private_folder)
+
+
+@contextmanager
+def connect_migrated(private_folder: Path | None) -> Iterator[Connection]:
+    """`connect`, with the schema brought up to date."""
+    with connect(private_folder) as connection:
+        migrate(connection)
+        yield connection
+
+
 @contextmanager
 def connect(private_folder: Path | None) -> Iterator[Connection]:
-    """The database at `OCULOMICS_DATABASE_URL`, or else the private one in this folder."""
-    url = os.environ.get(URL_VARIABLE)
-    server: AbstractContextManager[str]
-    if url:
-        server = nullcontext(url)
-    elif private_folder:
-        server = private_server(private_folder)
-    else:
-        raise BadInputError(f"A workspace on S3 cannot hold a database. Set {URL_VARIABLE}.")
-    with server as dsn:
+    """The database that `serving` gives."""
+    with serving(private_folder) as dsn:
         try:
             connection = psycopg2.connect(dsn, connect_timeout=30, client_encoding="UTF8")
         except psycopg2.ProgrammingError:

@@ -6,14 +6,13 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
+from oculomics.cohort.small_counts import MIN_PEOPLE
 from oculomics.errors import BadInputError
 from oculomics.evaluation import calibration, thresholds
 from oculomics.evaluation.discrimination import Placements, auc, roc_curve
 from oculomics.evaluation.estimate import Estimate
 from oculomics.studies.risk.features import EXTERNAL, fullest
 
-MIN_SUBGROUP = 5
-"""A subgroup needs this many cases and this many controls."""
 NEARLY_AS_GOOD = 0.05
 FEW_TEST_CASES = 100
 SPECIFICITIES = 0.8, 0.9, 0.95
@@ -67,17 +66,20 @@ def evaluate(cohort: pd.DataFrame, scores: Iterable[pd.DataFrame]) -> dict[str, 
 def _evaluate(
     people: pd.DataFrame, modelled: list[str], population: str, is_test: bool
 ) -> Iterator[tuple[str, str, Row]]:
-    def scored(*models: str) -> pd.DataFrame | None:
+    labels, subgroups = people["is_case"].to_numpy(), list(_subgroups(people)) if is_test else []
+    risks = {features: people[features].to_numpy() for features in modelled}
+
+    def scored(*models: str) -> np.ndarray | None:
         """The people whom these models all score, if there are enough to measure."""
         if not {*models} <= {*modelled}:
             return None
-        rows = people[people[list(models)].notna().all(axis=1)]
-        return rows if min(rows["is_case"].sum(), (~rows["is_case"]).sum()) >= 2 else None
+        rows: np.ndarray = ~np.isnan(sum(risks[name] for name in models))
+        return rows if _rarer(labels[rows]) >= 2 else None
 
     for features in modelled:
         if (own := scored(features)) is None:
             continue
-        risk, is_case = own[features].to_numpy(), own["is_case"].to_numpy()
+        risk, is_case = risks[features][own], labels[own]
         metrics = {
             "auc": auc(risk, is_case),
             "brier": calibration.brier(risk, is_case),
@@ -89,7 +91,9 @@ def _evaluate(
             yield "calibration", features, tuple(group)
         for point in zip(ROC_GRID, roc_curve(risk, is_case, ROC_GRID), strict=True):
             yield "roc", features, point
-        for grouping, subgroup, members in _subgroups(own) if is_test else ():
+        for grouping, subgroup, members in subgroups:
+            if _rarer(is_case[members := members[own]]) < MIN_PEOPLE:
+                continue
             # Leaving out some kinds of case changes the prevalence, and so any Brier score.
             measures = {"auc": auc} | ({} if grouping == "timing" else {"brier": calibration.brier})
             for metric, measure in measures.items():
@@ -100,10 +104,7 @@ def _evaluate(
     pairs += [("prs", EXTERNAL), ("ids", "thumbnail"), ("prs+ids", "ids"), ("prs+igs", "prs")]
     for features, versus in dict.fromkeys(pairs):
         if (both := scored(features, versus)) is not None:
-            ours, theirs = (
-                Placements.of(both[name].to_numpy(), both["is_case"].to_numpy())
-                for name in (features, versus)
-            )
+            ours, theirs = (Placements.of(risks[n][both], labels[both]) for n in (features, versus))
             gain, p_value = ours.versus(theirs)
             yield "model_comparisons", features, (versus, *gain, p_value)
 
@@ -116,8 +117,11 @@ def _subgroups(people: pd.DataFrame) -> Iterator[tuple[str, str, np.ndarray]]:
     for grouping, labels in (groupings | {"timing": people["timing"]}).items():
         for label in labels.dropna().sort_values().unique():
             members = (labels == label).to_numpy() | (~is_case & (grouping == "timing"))
-            if min((members & is_case).sum(), (members & ~is_case).sum()) >= MIN_SUBGROUP:
-                yield grouping, str(label), members
+            yield grouping, str(label), members
+
+
+def _rarer(is_case: np.ndarray) -> int:
+    return int(min(is_case.sum(), (~is_case).sum()))
 
 
 def choose_thresholds(cohort: pd.DataFrame, scores: Iterable[pd.DataFrame]) -> pd.DataFrame:

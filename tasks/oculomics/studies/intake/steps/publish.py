@@ -32,12 +32,11 @@ class Destination(Source):
 
     def fingerprint(self) -> object:
         """What they would see now, and the release that they should see."""
-        from oculomics.warehouse.database import connect, migrate
+        from oculomics.warehouse.database import connect_migrated
         from oculomics.warehouse.publish import current
 
         release = read_release(self.run.release_file)
-        with connect(self.run.workspace.postgres) as connection:
-            migrate(connection)
+        with connect_migrated(self.run.workspace.postgres) as connection:
             shown = current(connection, self.study)
         workspace = self.run.workspace
         report = report_path(workspace, self.study, release.release_id)

@@ -1,7 +1,7 @@
 """Where the verdicts on a release are kept: in Postgres, and on a page beside the report."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import astuple, dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -57,13 +57,10 @@ class Refusals(Source):
         page.write(html.encode())
         return page
 
-    @contextmanager
-    def _connection(self) -> Iterator["Connection"]:
-        from oculomics.warehouse.database import connect, migrate
+    def _connection(self) -> AbstractContextManager["Connection"]:
+        from oculomics.warehouse.database import connect_migrated
 
-        with connect(self.run.workspace.postgres) as connection:
-            migrate(connection)
-            yield connection
+        return connect_migrated(self.run.workspace.postgres)
 
 
 class History(Refusals):

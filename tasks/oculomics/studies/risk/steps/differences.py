@@ -28,13 +28,14 @@ class PreviousRelease(Source):
     def open(self) -> Iterator[tuple["Cursor", "Publication | None"]]:
         """That release, if there is one, and a cursor to read it with."""
         from oculomics.warehouse import releases
-        from oculomics.warehouse.database import connect, migrate
+        from oculomics.warehouse.database import connect_migrated
 
         this = read_release(self.run.release_file)
-        with connect(self.run.workspace.postgres) as connection:
-            migrate(connection)
-            with releases.snapshot(connection) as cursor:
-                yield cursor, releases.previous(cursor, self.study, this.cohort, this.release_id)
+        with (
+            connect_migrated(self.run.workspace.postgres) as connection,
+            releases.snapshot(connection) as cursor,
+        ):
+            yield cursor, releases.previous(cursor, self.study, this.cohort, this.release_id)
 
     def fingerprint(self) -> object:
         """Its id and digest. A purge only removes people whom this release lacks too."""
