@@ -5,10 +5,12 @@ import sys
 # A file beside this one has the name of a standard module, which this folder must not hide.
 sys.path[0] += "/.."
 
+import argparse
 import json
 import os
 import resource
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -25,9 +27,10 @@ def timed_run(folder: Path) -> tuple[float, float]:
     return wall, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
-def refresh(folder: Path) -> dict[str, float]:
+def refresh(folder: Path, scale: int = 1) -> dict[str, float]:
     """Train on the demo's release without one person in 101, and then score all of it."""
-    simulate(folder / "data", DEMO)
+    sizes = {name: scale * getattr(DEMO, name) for name in ("participants", "variants", "scans")}
+    simulate(folder / "data", replace(DEMO, **sizes))
     table = folder / "data/ukb_participant.csv"
     everyone = pd.read_csv(table, dtype=str)
     newcomers = everyone["eid"][::101]
@@ -59,7 +62,10 @@ def refresh(folder: Path) -> dict[str, float]:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=int, default=1, help="Times the demo, in every dimension.")
+    scale = parser.parse_args().scale
     for variable in ("OCULOMICS_WORKSPACE", "OCULOMICS_DATABASE_URL"):
         os.environ.pop(variable, None)
     with tempfile.TemporaryDirectory() as scratch:
-        print(json.dumps(refresh(Path(scratch))))
+        print(json.dumps(refresh(Path(scratch), scale)))

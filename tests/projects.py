@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -111,6 +112,13 @@ def write_clinic(folder, people=300, seed=0):
     folder.mkdir(parents=True, exist_ok=True)
     table.to_csv(folder / "participants.csv", index=False)
     return table
+
+
+def holds(content, who):
+    """Parquet is decoded, and anything else is searched as it is, Postgres's files included."""
+    if content[:4] == b"PAR1":
+        content = pd.read_parquet(io.BytesIO(content)).to_csv().encode()
+    return re.search(rb"(?<![0-9.])%b(?![0-9])" % who.encode(), content)
 
 
 def bed_source(bed):

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -9,6 +10,11 @@ from oculomics.studies.loading import load_study
 from tests.dags import run_dag
 from tests.inbox import ALERTS, inbox
 from tests.projects import Project, write_clinic
+
+
+def ids_in(text):
+    """The small release's, alone or in a file's name, and not as the digits of a longer number."""
+    return re.findall(r"(?<![\w.+/-])900[01]\d{3}(?![\da-zA-Z])|900[01]\d{3}_210\d\d", text)
 
 
 @pytest.fixture
@@ -41,6 +47,18 @@ def test_the_dag_and_the_local_runner_produce_the_same_digests(finished, tmp_pat
     auc = finished.aucs().loc["imaged", "xgboost", "prs+ids+idps+covariates"]["value"]
     for (alert,) in alerting.mails, alerting.posts:
         assert f"Test AUC {auc:.3f}" in alert
+
+    scheduled.call("export", "exported")
+    views = scheduled.query("SELECT viewname FROM pg_views WHERE schemaname = 'reporting'")
+    rows = " UNION ALL ".join(f"SELECT t::text FROM reporting.{v} t" for v in views["viewname"])
+    folders = "exported", "workspace/airflow", "workspace/reports", "workspace/runs"
+    files = [file for name in folders for file in (tmp_path / name).rglob("*") if file.is_file()]
+    said = [log, finished.output, *alerting.mails, *alerting.posts]
+    said += [scheduled.call("query", rows).stdout, *(f.read_text(errors="replace") for f in files)]
+    assert "validate_release: " in log
+    assert {"airflow.db", "report.html"} <= {file.name for file in files}
+    assert not ids_in("\n".join(said))
+    assert ids_in(scheduled.call("query", "TABLE restricted.cohort").stdout)
 
 
 @pytest.mark.parametrize(("name", "group"), [("risk", ""), ("oculomics_ingest", "for_risk.")])

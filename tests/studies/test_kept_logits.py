@@ -18,6 +18,7 @@ from oculomics.studies.intake.withdrawn import add_list
 from oculomics.studies.loading import load_study
 from oculomics.studies.risk.networks import Networks
 from oculomics.studies.risk.versions.shelf import Shelf
+from tests.runtime.test_housekeeping import pass_days
 from tests.versions import add_copies, scores_of, scoring_twin
 
 
@@ -99,6 +100,28 @@ def test_a_step_in_flight_removes_the_logits_of_someone_who_withdrew(
     source.forget_withdrawn()
     theirs = {*map(file_name, scans["digest"][scans["participant_id"] == who])}
     assert before - {*kept.names()} == theirs
+
+
+def test_tidying_keeps_just_the_scans_and_logits_of_kept_releases(finished, later, scans, tmp_path):
+    table = pd.read_csv(path := tmp_path / "data/ukb_participant.csv", dtype=str)
+    lost = scans[scans["participant_id"].isin(scans["participant_id"][:6])]
+    table[~table["eid"].isin(lost["participant_id"])].to_csv(path, index=False)
+    later.run()
+    workspace = Workspace(later.workspace)
+    before = {*workspace.scans.names()}
+    (workspace.scans / "logits-of-other-weights" / file_name(scans["digest"].iloc[-1])).write(b"")
+    pass_days(workspace, 40)
+    (workspace.scans / (recent := "another-recipe/00/00.scan")).write(b"")
+
+    later.call("tidy")
+
+    theirs = {name for name in before if name.endswith((*map(file_name, lost["digest"]),))}
+    assert len(theirs) == 2 * len(lost)
+    assert {*workspace.scans.names()} == before - theirs | {recent}
+    for claim in later.workspace.glob("store/*/*/claim.json"):
+        claim.unlink()
+    later.call("tidy")
+    assert {*workspace.scans.names()} == before - theirs | {recent}
 
 
 def test_a_refresh_with_no_new_scan_imports_no_pytorch(finished, later, tmp_path):

@@ -2,12 +2,15 @@ import pytest
 
 from oculomics.errors import BadInputError
 from oculomics.release.manifest import read_release
+from oculomics.storage import connection
 from oculomics.warehouse.server import private_server
-from tests.projects import Project, write_clinic
+from tests.projects import Project, holds, write_clinic
 
 
-def test_a_release_and_a_workspace_on_s3_give_the_local_results(finished, bucket, tmp_path):
+def test_a_workspace_on_s3_gives_the_local_results_and_can_be_purged(finished, bucket, tmp_path):
     remote, landed = Project(tmp_path / "remote"), bucket / "releases/first"
+    s3, address = connection.connect(), {"Bucket": bucket.bucket}
+    s3.put_bucket_versioning(**address, VersioningConfiguration={"Status": "Enabled"})
     finished.call("upload", "release.yaml", landed)
     with private_server(tmp_path / "postgres") as url:
         settings = {"OCULOMICS_WORKSPACE": str(bucket / "workspace"), "OCULOMICS_DATABASE_URL": url}
@@ -28,6 +31,27 @@ def test_a_release_and_a_workspace_on_s3_give_the_local_results(finished, bucket
             "cached,",
             "ran,True",
         ]
+
+        def versions_holding(who, digests):
+            pages = s3.get_paginator("list_object_versions").paginate(**address, Prefix="workspace")
+            found = set()
+            for each in pages.search("Versions"):
+                if (key := each["Key"]).endswith(".scan"):
+                    is_theirs = key.removesuffix(".scan").endswith(digests)
+                else:
+                    body = s3.get_object(**address, Key=key, VersionId=each["VersionId"])["Body"]
+                    is_theirs = holds(body.read(), who)
+                found |= {key.split("/")[1]} if is_theirs else set()
+            return found
+
+        scans = finished.table("scans.decode_scans", "scans")
+        who = scans["participant_id"].iloc[0]
+        digests = (*scans["digest"][scans["participant_id"] == who],)
+        assert versions_holding(who, digests) >= {"store", "scans", "ledgers", "owners"}
+        (tmp_path / "list.csv").write_text(who)
+        remote.call("withdraw", tmp_path / "list.csv", env=settings)
+        assert versions_holding(who, digests) == {"withdrawals"}
+        assert who not in remote.call("query", scores, env=settings).stdout
     assert "\n0 steps ran" in again
     assert remote.call("report", env=settings).stdout.startswith(f"{bucket}workspace/reports/risk/")
     assert not list(remote.folder.iterdir())

@@ -1,5 +1,4 @@
 import hashlib
-import re
 import shutil
 from dataclasses import dataclass
 
@@ -16,22 +15,18 @@ from oculomics.studies.intake.ledger import Ledger
 from oculomics.studies.intake.withdrawn import add_list
 from oculomics.studies.loading import load_study
 from tests.dags import run_dag
-from tests.projects import Project, write_clinic
+from tests.projects import Project, holds, write_clinic
 from tests.versions import configure, scores_of, versions_of, warnings_of
 
 WHO = "Zq7-withdrawn"
 
 
 def files_holding(workspace, who):
-    """Parquet is decoded, and anything else is searched as it is, Postgres's files included."""
-    found = []
-    for path in filter(lambda path: path.is_file(), workspace.rglob("*")):
-        content = path.read_bytes()
-        if content[:4] == b"PAR1":
-            content = pd.read_parquet(path).to_csv().encode()
-        if re.search(rb"(?<![0-9.])%b(?![0-9])" % who.encode(), content + bytes(path)):
-            found.append(path.relative_to(workspace).parts[0])
-    return set(found)
+    return {
+        path.relative_to(workspace).parts[0]
+        for path in workspace.rglob("*")
+        if path.is_file() and (holds(path.read_bytes(), who) or holds(bytes(path), who))
+    }
 
 
 def write_list(project, *ids):

@@ -10,8 +10,9 @@ from oculomics.runtime.workspace import Workspace
 
 RUNBOOK = """\
 Removes the steps' results that belong neither to each study's last {keep_releases} published
-releases nor to a run of the last {keep_days:g} days, with abandoned attempts and old error details.
-It never touches ledgers, frozen models, reports, decoded scans, withdrawals, Postgres or a release.
+releases nor to a run of the last {keep_days:g} days, with abandoned attempts, old error details,
+and the decoded scans and logits that none of them used. It never touches ledgers, frozen models,
+reports, withdrawals, Postgres or a release.
 
 Trigger it with **Dry run** to see what it would free. If it fails, mend what the log names and
 trigger it again: whatever it removes can be computed again, and stopping halfway does no harm.

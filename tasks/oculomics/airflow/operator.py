@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, ClassVar
@@ -48,9 +49,9 @@ class StepOperator(BaseOperator):
     def remove_leftovers(self, context: Context) -> None:
         """A worker that was killed leaves what it launched: https://github.com/apache/airflow/issues/39329."""
 
+    @abstractmethod
     def launch(self, context: Context, command: Command) -> None:
         """Run `oculomics`."""
-        raise NotImplementedError
 
     def execute(self, context: Context) -> None:
         """Bad input fails at once. Any other failure is retried."""

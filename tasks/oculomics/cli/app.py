@@ -229,7 +229,7 @@ def tidy(
     keep_days: Annotated[float, Option(min=1, help="Anything as recent as this stays.")] = 30,
     dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
-    """Remove the steps' results that no kept release uses."""
+    """Remove the results and decoded scans that no kept release uses."""
     from oculomics.runtime import housekeeping
     from oculomics.runtime.workspace import Workspace
 

@@ -1,9 +1,12 @@
-"""Removing the results that no kept release uses. All of them can be computed again."""
+"""Removing the results and scans that no kept release uses. All of them can be computed again."""
 
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from oculomics.errors import RunError
+from oculomics.runtime.artifacts import Record
+from oculomics.runtime.claims import CLAIM, as_claimed, claimed
 from oculomics.runtime.receipts import ABOUT, RESULT, About
 from oculomics.runtime.store import MANIFEST, Manifest, Store
 from oculomics.runtime.workspace import Workspace
@@ -23,12 +26,13 @@ def tidy(workspace: Workspace, keep_releases: int, keep_days: float, *, dry_run:
     runs = _by_folder(workspace.runs.listing())
     kept = {name for name, files in runs.items() if _newest(files) > since}
     kept |= _last_published(workspace, runs, keep_releases)
-    used = {
-        Manifest.model_validate_json(text).key
+    results = [
+        Manifest.model_validate_json(text)
         for name in kept
         for file in runs[name]
         if file.endswith(RESULT) and (text := (workspace.runs / name / file).read())
-    }
+    ]
+    used = {result.key for result in results}
     litter: list[Litter] = [(workspace.runs / name, runs[name]) for name in runs.keys() - kept]
     for key, files in stored.items():
         if key not in used and _newest(files) <= since:
@@ -40,6 +44,7 @@ def tidy(workspace: Workspace, keep_releases: int, keep_days: float, *, dry_run:
         litter += [
             (folder / n, {n: stamp}) for n, stamp in loose.items() if stamp.modified <= since
         ]
+    litter += _unclaimed_scans(workspace, results, since)
     for place, _ in () if dry_run else litter:
         place.remove()
     sizes = [stamp.size for _, files in litter for stamp in files.values()]
@@ -73,6 +78,23 @@ def _abandoned(workspace: Workspace, key: str, files: Files, since: float) -> It
         for name in attempts.keys() - needed:
             if _newest(attempts[name]) <= since:
                 yield place / name, attempts[name]
+
+
+def _unclaimed_scans(workspace: Workspace, results: list[Manifest], since: float) -> list[Litter]:
+    """Old decoded scans and logits. A cache outside the workspace may serve others, and stays."""
+    if workspace.scans.parent != workspace.root:
+        return []
+    store, wanted = Store(workspace), set[tuple[str, str]]()
+    for stored in {r.key: r.outputs[CLAIM] for r in results if CLAIM in r.outputs}.values():
+        try:
+            wanted |= claimed(Record(store.path(stored)))
+        except RunError:
+            return []  # A withdrawal has purged it, and decoding again could take days.
+    return [
+        (workspace.scans / name, {name: stamp})
+        for name, stamp in workspace.scans.listing().items()
+        if stamp.modified <= since and as_claimed(name) not in wanted
+    ]
 
 
 def _by_folder(files: Files) -> dict[str, dict[str, Stamp]]:

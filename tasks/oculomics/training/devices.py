@@ -2,9 +2,7 @@
 
 import shutil
 import sysconfig
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +10,7 @@ import timm.layers
 import torch
 from torch import nn
 
+from oculomics.ahead import map_ahead
 from oculomics.errors import RunError
 
 READ_AHEAD = 8
@@ -80,14 +79,7 @@ def read_ahead(readings: Iterable[Reading], *, pin: bool) -> Iterator[Batch]:
         with torch.cuda.device(index):  # Or every process would open a context on the first card.
             return tuple(tensor.pin_memory() if pin else tensor for tensor in reading())
 
-    pending: deque[Future[Batch]] = deque()
-    with ThreadPoolExecutor(READ_AHEAD) as pool:
-        for reading in readings:
-            pending.append(pool.submit(read, reading))
-            if len(pending) > READ_AHEAD:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+    return map_ahead(read, readings, READ_AHEAD)
 
 
 @contextmanager

@@ -10,10 +10,12 @@ from psycopg2 import sql
 from psycopg2.extensions import connection as Connection
 from psycopg2.extensions import cursor as Cursor
 
+from oculomics.ahead import map_ahead
 from oculomics.errors import BadInputError, RunError
 from oculomics.warehouse.database import WRITER_LOCK
 
-ROWS_PER_COPY = 500_000
+ROWS_PER_COPY = 200_000
+KEYS = "release_id", "study"
 THIS_RELEASE = sql.SQL("study = %(study)s AND release_id = %(release_id)s")
 
 
@@ -100,18 +102,21 @@ def _load(cursor: Cursor, publication: Publication, view: str, path: Path) -> No
     table, names = sql.Identifier(*f"{view}_history".split(".")), asdict(publication)
     cursor.execute(sql.SQL("DELETE FROM {} WHERE {}").format(table, THIS_RELEASE), names)
     file = pyarrow.parquet.ParquetFile(path)
-    for batch in file.iter_batches(ROWS_PER_COPY):
-        rows = batch
-        for column in ("release_id", "study"):
-            rows = rows.append_column(column, pa.repeat(names[column], len(batch)))
+    columns = sql.SQL(", ").join(map(sql.Identifier, [*file.schema_arrow.names, *KEYS]))
+    copy, loaded = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv)").format(table, columns), 0
+
+    def as_csv(rows: pa.RecordBatch) -> io.BytesIO:
+        for column in KEYS:
+            rows = rows.append_column(column, pa.repeat(names[column], len(rows)))
         text = io.BytesIO()
         pyarrow.csv.write_csv(rows, text, pyarrow.csv.WriteOptions(include_header=False))
         text.seek(0)
-        columns = sql.SQL(", ").join(map(sql.Identifier, rows.column_names))
-        copy = sql.SQL("COPY {} ({}) FROM STDIN (FORMAT csv)").format(table, columns)
+        return text
+
+    for text in map_ahead(as_csv, file.iter_batches(ROWS_PER_COPY), threads=1):
         cursor.copy_expert(copy, text, size=2**20)
-    cursor.execute(sql.SQL("SELECT count(*) FROM {} WHERE {}").format(table, THIS_RELEASE), names)
-    if (loaded := cursor.fetchall()[0][0]) != file.metadata.num_rows:
+        loaded += cursor.rowcount
+    if loaded != file.metadata.num_rows:
         raise RunError(
-            f"{view} holds {loaded:,} rows of {file.metadata.num_rows:,}. Nothing was published."
+            f"{view} took {loaded:,} rows of {file.metadata.num_rows:,}. Nothing was published."
         )

@@ -7,6 +7,7 @@ from oculomics.errors import BadInputError
 from oculomics.imaging.options import Recipe
 from oculomics.release.manifest import read_release
 from oculomics.runtime.artifacts import AggregateOut, In, Out, Record, Table
+from oculomics.runtime.claims import write_claim
 from oculomics.runtime.digests import digest_value
 from oculomics.runtime.step import Size, Source, step
 from oculomics.storage import Location
@@ -79,6 +80,7 @@ def decode_scans(
     scans: Out[Table],
     set_aside: Out[Table],
     thumbnails: Out[Table],
+    claim: Out[Record],
     notes: AggregateOut[Record],
     *,
     modality: str,
@@ -108,6 +110,7 @@ def decode_scans(
     scans.write(decoded.drop(index=faulty.index, columns=["file", "fault", "quality"]))
     set_aside.write(faulty[["participant_id", "file", "fault"]])
     thumbnails.write(small)
+    write_claim(claim, cache.storage(), decoded["digest"])
     warnings = [summary] if len(faulty) else []
     late = int((decoded["visit"] >= FIRST_LATE_VISIT).sum())
     if 0 < late < len(decoded):

@@ -1,6 +1,7 @@
 """A frozen version's networks, on this release's scans."""
 
 from oculomics.runtime.artifacts import In, Out, Record, Table
+from oculomics.runtime.claims import write_claim
 from oculomics.runtime.step import Size, step
 from oculomics.studies.risk.steps.imaging import ScoredScans
 from oculomics.studies.risk.versions.choice import Choice
@@ -15,6 +16,7 @@ def apply_networks(
     versions: Versions,
     cache: ScoredScans,
     logits: Out[Table],
+    claim: Out[Record],
     *,
     arm: str,
     batch_size: int,
@@ -27,6 +29,7 @@ def apply_networks(
 
     if not (name := Choice.read(chosen).name):
         logits.write(pd.DataFrame())
+        claim.write({})
         return
 
     from oculomics.cohort.folds import routed
@@ -36,3 +39,4 @@ def apply_networks(
     networks = Networks.frozen(version, arm, cache.open())
     people, scratch = routed(cohort.read(), len(version.manifest.ledger)), logits.path.parent
     logits.write(networks.predict(people, scans.read(), batch_size, scratch, reuse=True, keep=True))
+    write_claim(claim, networks.logit_cache().storage, scans.read()["digest"])

@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING
 
 from oculomics.errors import BadInputError
 from oculomics.imaging.options import Network, Recipe, Training
-from oculomics.runtime.artifacts import AggregateOut, Folder, In, ModelOut, Out, Progress, Table
+from oculomics.runtime.artifacts import (
+    AggregateOut,
+    Folder,
+    In,
+    ModelOut,
+    Out,
+    Progress,
+    Record,
+    Table,
+)
+from oculomics.runtime.claims import write_claim
 from oculomics.runtime.step import Size, Source, step
 from oculomics.studies.intake.steps.scans import DecodedScans, GrowingCache
 
@@ -113,6 +123,7 @@ def score_scans(
     weights: dict[str, In[Folder]],
     cache: ScoredScans,
     logits: Out[Table],
+    claim: Out[Record],
     *,
     network: Network,
     per_slice: bool,
@@ -129,6 +140,7 @@ def score_scans(
     given = cohort.read(), scans.read(), batch_size, logits.path.parent
     # Nothing is reused, so that a training run's results never depend on what ran before it.
     logits.write(networks.predict(*given, validating=validating, keep=not validating))
+    write_claim(claim, networks.logit_cache().storage, given[1]["digest"])
 
 
 def scans_of(
