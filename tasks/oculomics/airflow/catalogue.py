@@ -6,7 +6,7 @@ from pathlib import Path
 
 from oculomics.airflow.deployment import STUDIES_VARIABLE
 from oculomics.errors import BadInputError
-from oculomics.studies.intake.settings import CohortStudy
+from oculomics.studies.intake.settings import Study
 from oculomics.studies.loading import read_study
 
 OUR_DAGS = "oculomics_"
@@ -16,7 +16,7 @@ OUR_DAGS = "oculomics_"
 class Catalogue:
     """A faulty file leaves the other studies running."""
 
-    studies: dict[Path, CohortStudy] = field(default_factory=dict)
+    studies: dict[Path, Study] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
 
     def require_sound(self) -> None:

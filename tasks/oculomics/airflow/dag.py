@@ -2,7 +2,6 @@
 
 import os
 from pathlib import Path
-from typing import get_args
 
 from airflow.sdk import DAG, Param, PartitionedAssetTimetable
 
@@ -11,7 +10,6 @@ from oculomics.airflow.catalogue import read_catalogue
 from oculomics.airflow.context import accepted
 from oculomics.airflow.deployment import RELEASE_VARIABLE, read_deployment
 from oculomics.airflow.tasks import add_steps, new_dag
-from oculomics.studies.intake.settings import Refresh
 from oculomics.studies.loading import plan_of, read_study
 
 RUNBOOK = """\
@@ -56,7 +54,7 @@ def build_dag(study_file: Path) -> DAG:
     deployment, study = read_deployment(), read_study(study_file)
     refresh = Param(
         study.refresh,
-        enum=list(get_args(Refresh)),
+        enum=list(study.refreshes),
         values_display={"retrain": "Retrain", "score": "Score only, with the frozen model"},
         title="Refresh",
     )
@@ -69,7 +67,7 @@ def build_dag(study_file: Path) -> DAG:
         params={"release": release_field(), "refresh": refresh},
         deadline=alerts.deadline(deployment.alerts),
     ) as dag:
-        plans = [plan_of(study, mode) for mode in get_args(Refresh)]
+        plans = [plan_of(study, mode) for mode in study.refreshes]
         tasks = add_steps(plans, study.name, study_file, deployment)
         last, options = [t for t in tasks.values() if not t.downstream_task_ids], deployment.alerts
         tasks["release.accept_release"] >> alerts.add_alert("tell_of_drift", alerts.drift, options)

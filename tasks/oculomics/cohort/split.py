@@ -88,9 +88,12 @@ def reference_people(split: pd.DataFrame, limit: int, seed: int) -> pd.Series:
     return ids.sample(min(limit, len(ids)), random_state=seed).sort_index()
 
 
-def shortage(fold: pd.Series, is_case: pd.Series) -> str | None:
+def shortage(fold: pd.Series, is_case: pd.Series | None) -> str | None:
     """Why these people cannot fill the folds and the test set, or None if they can."""
-    for name, members in (("cases", is_case), ("controls", ~is_case)):
+    kinds = (
+        {"people": fold.notna()} if is_case is None else {"cases": is_case, "controls": ~is_case}
+    )
+    for name, members in kinds.items():
         counts = fold[members].value_counts().reindex([TEST, *range(FOLDS)], fill_value=0)
         if counts.min() < MIN_PER_FOLD:
             return (

@@ -27,7 +27,7 @@ def profile(
     `tables` has `participants`, `cases`, `measures` and `scans`.
     """
     is_case = tables["cases"]["is_case"].dropna()
-    rows: list[Row] = [(outcome, "prevalence", is_case.mean(), len(is_case))]
+    rows: list[Row] = [(outcome, "prevalence", is_case.mean(), len(is_case))] if outcome else []
     described = {name: tables[name] for name in ("participants", "measures") if len(tables[name])}
     for modality, scans in tables["scans"].groupby("modality"):
         described[f"{modality} scans"] = scans[["quality"]].add_prefix(f"{modality} ")

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from oculomics.documents import read_document
 from oculomics.runtime.plan import Plan
-from oculomics.studies.intake.settings import CohortStudy, Refresh
+from oculomics.studies.intake.settings import Refresh, Study
 from oculomics.studies.risk.plan import build_plan
 from oculomics.studies.risk.settings import RiskStudy
 
@@ -19,6 +19,6 @@ def plan_of(study: RiskStudy, refresh: Refresh | None = None) -> Plan:
     return build_plan(study.model_copy(update={"refresh": refresh or study.refresh}))
 
 
-def load_study(path: Path, refresh: Refresh | None = None) -> tuple[CohortStudy, Plan]:
+def load_study(path: Path, refresh: Refresh | None = None) -> tuple[Study, Plan]:
     """Both."""
     return (study := read_study(path)), plan_of(study, refresh)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from oculomics.runtime.plan import Node, Plan, Ref
 from oculomics.studies.intake.ledger import Ledger
-from oculomics.studies.intake.settings import CohortStudy, Genotyping, Scanning
+from oculomics.studies.intake.settings import CohortStudy, Genotyping, Scanning, Study
 from oculomics.studies.intake.steps import cohort, genotypes, release, scans
 from oculomics.studies.intake.steps.verdicts import History, Refusals
 
@@ -33,7 +33,7 @@ class Intake:
         return self.ancestry["components"] if self.ancestry else None
 
 
-def add_validation(plan: Plan, study: CohortStudy) -> tuple[Node, Node]:
+def add_validation(plan: Plan, study: Study) -> tuple[Node, Node]:
     """Read and check the release, and find its cases."""
     with plan.group("release"):
         tables = plan.add(
@@ -47,9 +47,10 @@ def add_validation(plan: Plan, study: CohortStudy) -> tuple[Node, Node]:
             **{name: tables[name] for name in ("participants", "records", "measures", "scans")},
             findings=tables["findings"],
             history=History(study.name, study.request),
-            outcome=study.outcome.name,
-            criteria=study.outcome.criteria,
-            needs_review=study.outcome.needs_review,
+            outcome=study.outcome.name if study.outcome else "",
+            criteria=study.outcome.criteria if study.outcome else (),
+            needs_review=bool(study.needs_cases and study.outcome and study.outcome.needs_review),
+            needs_cases=study.needs_cases,
             limits=study.drift,
         )
     return tables, cases
@@ -61,7 +62,7 @@ def add_intake(plan: Plan, study: CohortStudy, *, fit_components: bool = True) -
     imported: dict[str, Ref] = {}
     samples = relatives = decoded = ancestry = None
     if study.genetics:
-        imported, samples, relatives = _add_genotypes(plan, study.genetics, tables)
+        imported, samples, relatives = add_genotypes(plan, study.genetics, tables)
     if study.imaging:
         decoded = _add_scans(plan, study.imaging, tables)
     photographs = _add_scans(plan, study.fundus, tables, "fundus") if study.fundus else None
@@ -100,6 +101,7 @@ def add_intake(plan: Plan, study: CohortStudy, *, fit_components: bool = True) -
             scans={node.id: node["scans"] for node in (decoded, photographs) if node},
             ledger=Ledger(),
             has_imaged=study.has_imaged,
+            needs_cases=True,
             seed=study.seed,
         )
         if study.genetics and samples and fit_components:
@@ -133,9 +135,10 @@ def _add_scans(plan: Plan, options: Scanning, tables: Node, at: str | None = Non
         )
 
 
-def _add_genotypes(
+def add_genotypes(
     plan: Plan, genetics: Genotyping, tables: Node
 ) -> tuple[dict[str, Ref], Node, Node]:
+    """Each chromosome's genotypes, and the nodes that check the samples and infer their kinship."""
     with plan.group("genotypes"):
         imported = {
             str(chromosome): plan.add(

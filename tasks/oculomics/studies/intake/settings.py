@@ -1,6 +1,7 @@
 """The part of a study file that every study has."""
 
-from typing import Annotated, Literal, Self
+from abc import abstractmethod
+from typing import Annotated, ClassVar, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -64,30 +65,48 @@ class Scanning(Document):
     recipe: Recipe = Recipe()
 
 
-class CohortStudy(Document):
-    """A study of one outcome in one cohort."""
+class Study(Document):
+    """What the gate, the split and the front ends need of any study."""
+
+    refreshes: ClassVar[tuple[Refresh, ...]] = ("retrain",)
+    needs_cases: ClassVar[bool] = False
 
     study: str
     """Which study this is."""
     name: Name
     """Results are published under this name."""
     refresh: Refresh = "retrain"
+    seed: int = Field(default=1, ge=0, lt=2**31)
+    """Fixes the split of new people, and every fit."""
+    outcome: Outcome | None = None
+    ancestries: tuple[str, ...] = ()
+    """Keep only these ancestry groups, such as `[white]`. Empty keeps everyone."""
+    drift: DriftLimits = DriftLimits()
+    genetics: Genotyping | None = None
+
+    @property
+    @abstractmethod
+    def request(self) -> Request:
+        """What the study needs from a release."""
+
+
+class CohortStudy(Study):
+    """A study of one outcome in one cohort."""
+
+    refreshes = get_args(Refresh)
+    needs_cases = True
+
+    refresh: Refresh = "retrain"
     """`retrain` fits and freezes a model version. `score` applies a frozen one, and fits none."""
     version: Name | None = None
     """The model version that `score` applies. Null is the current one."""
-    seed: int = Field(default=1, ge=0, lt=2**31)
-    """Fixes the split of new people, and every fit."""
     outcome: Outcome
-    ancestries: tuple[str, ...] = ()
-    """Keep only these ancestry groups, such as `[white]`. Empty keeps everyone."""
     covariates: dict[ColumnName, Kind] = Field(default={})
     """Clinical predictors, each a `number` or a `category`. `p5262` names a UK Biobank field."""
     idps: tuple[ColumnName, ...] = ()
     """Measures taken from images. A name that ends `_left` or `_right` belongs to that eye."""
     idp_quality_above: float | None = None
     """An eye's IDPs are used only if the scan behind them has a quality above this."""
-    drift: DriftLimits = DriftLimits()
-    genetics: Genotyping | None = None
     imaging: Scanning | None = None
     fundus: Scanning | None = None
 

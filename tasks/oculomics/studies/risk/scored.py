@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from oculomics.runtime import bundles
 from oculomics.runtime.artifacts import Table
-from oculomics.studies.risk import bundles
 
 if TYPE_CHECKING:
     import pandas as pd

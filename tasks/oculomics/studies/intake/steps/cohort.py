@@ -1,15 +1,11 @@
 """Defining the cohort, and splitting it by the ledger."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from oculomics.errors import BadInputError
 from oculomics.runtime.artifacts import AggregateOut, In, Out, Record, Table
 from oculomics.runtime.step import step
 from oculomics.studies.intake.ledger import Ledger
-
-if TYPE_CHECKING:
-    pass
 
 MAX_TORN_SHARE = 0.05
 
@@ -89,10 +85,12 @@ def assign_split(
     ledger: Ledger,
     cohort: Out[Table],
     split: Out[Table],
+    dealt: Out[Table],
     flow: AggregateOut[Table],
     notes: AggregateOut[Record],
     *,
     has_imaged: bool,
+    needs_cases: bool,
     seed: int,
 ) -> None:
     """Deal newcomers to the test set or a fold, keeping relatives and shared images together."""
@@ -117,7 +115,7 @@ def assign_split(
 
     def shortage(population: str) -> str | None:
         members = kept().query("population == @population")
-        return splitting.shortage(members["fold"], members["is_case"])
+        return splitting.shortage(members["fold"], members["is_case"] if needs_cases else None)
 
     while True:
         batches = ledger.read()
@@ -144,20 +142,24 @@ def assign_split(
     for reached, stage in enumerate(IMAGING_STAGES if has_imaged else (), 1):
         rows.append(count_stage(stage, members["is_case"][members["imaging_stage"] >= reached]))
     counts = pd.DataFrame(rows).astype({"n_cases": "Int64"})
+    if not needs_cases:
+        counts.loc[:, "n_cases"] = pd.NA
     flow.write(counts.assign(position=counts.index + 1))
     warnings = []
     if torn:
         warnings.append(f"{torn:,} people were set aside, as new links tie them to another fold.")
-    if has_imaged and (members["population"] != main).any() and (cause := shortage("not_imaged")):
+    if needs_cases and (members["population"] != main).any() and (cause := shortage("not_imaged")):
         warnings.append(f"People without images have no scores, as they include {cause}.")
     notes.write({"warnings": warnings})
     members["split"] = np.where(members["fold"] == TEST, "test", "development")
-    dealt = pd.concat(batch.assign(number=n) for n, batch in enumerate(batches, 1))
+    numbered = pd.concat(batch.assign(number=n) for n, batch in enumerate(batches, 1))
     members["ledger_batch"] = members["participant_id"].map(
-        dealt.set_index("participant_id")["number"]
+        numbered.set_index("participant_id")["number"]
     )
     described = ["population", "is_case", "timing", "age", "sex", "ancestry"]
     cohort.write(members[["participant_id", "split", "fold", "ledger_batch", *described]])
+    # Whatever the study excludes, so that studies of one cohort can share what they fit to images.
+    dealt.write(table[["participant_id", "fold"]].dropna().astype({"fold": "int64"}))
     # Without labels, so that a changed outcome leaves LD and ancestry cached.
     split.write(
         members[["participant_id", "fold"]].assign(is_unrelated=~members["group"].duplicated())

@@ -131,6 +131,7 @@ def accept_release(
     outcome: str,
     criteria: tuple[Criterion, ...],
     needs_review: bool,
+    needs_cases: bool,
     limits: DriftLimits,
 ) -> None:
     """Find the cases, and refuse a release that has too few or has drifted from the last one."""
@@ -156,6 +157,7 @@ def accept_release(
     enough = [
         _enough(name, int((people["is_case"] == v).sum()))
         for v, name in enumerate(("controls", "cases"))
+        if needs_cases
     ]
     verdicts = [*(Verdict(**verdict) for verdict in found["verdicts"]), *enough, *changes]
     drifted = [change.message for change in changes if not change.passed]

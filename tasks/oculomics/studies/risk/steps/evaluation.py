@@ -1,8 +1,8 @@
 """From scores to the tables that are published."""
 
+from oculomics.runtime import bundles
 from oculomics.runtime.artifacts import AggregateOut, Folder, In, Out, Record, Table
 from oculomics.runtime.step import Size, step
-from oculomics.studies.risk import bundles
 from oculomics.studies.risk.scored import Scored
 
 VERSION_VIEWS = ("architecture_metrics", "model_versions", "model_gate")

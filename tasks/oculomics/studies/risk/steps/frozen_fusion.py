@@ -3,9 +3,9 @@
 from typing import get_args
 
 from oculomics.fusion.options import Learner
+from oculomics.runtime import bundles
 from oculomics.runtime.artifacts import AggregateOut, Folder, In, Out, Record, Table
 from oculomics.runtime.step import Size, step
-from oculomics.studies.risk import bundles
 from oculomics.studies.risk.scored import Scored
 from oculomics.studies.risk.versions import layout
 from oculomics.studies.risk.versions.choice import Choice

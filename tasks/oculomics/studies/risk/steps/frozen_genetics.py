@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 from oculomics.errors import BadInputError
+from oculomics.runtime import bundles
 from oculomics.runtime.artifacts import AggregateOut, Folder, In, Out, Record, Table
 from oculomics.runtime.step import Size, step
 from oculomics.studies.intake.steps.genotypes import fileset
-from oculomics.studies.risk import bundles
 from oculomics.studies.risk.versions.choice import Choice
 from oculomics.studies.risk.versions.shelf import Versions
 

@@ -1,10 +1,10 @@
 """The report. It is given aggregates alone, and screens them for small counts."""
 
 from oculomics.release.manifest import read_release
+from oculomics.runtime import bundles
 from oculomics.runtime.artifacts import AggregateOut, Folder, In, Table
 from oculomics.runtime.step import Source, step
 from oculomics.studies.intake.steps.publish import REPORT
-from oculomics.studies.risk import bundles
 
 
 class ReleaseName(Source):

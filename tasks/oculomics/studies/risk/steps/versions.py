@@ -9,11 +9,11 @@ from typing import Any
 
 from oculomics.errors import BadInputError, RunError
 from oculomics.release.manifest import Release, read_release
+from oculomics.runtime import bundles
 from oculomics.runtime.artifacts import AggregateOut, Folder, In, Out, Record, Table
 from oculomics.runtime.digests import digest_value
 from oculomics.runtime.step import Size, step
 from oculomics.studies.intake.ledger import Ledger
-from oculomics.studies.risk import bundles
 from oculomics.studies.risk.scored import Scored
 from oculomics.studies.risk.settings import Gate
 from oculomics.studies.risk.versions import layout

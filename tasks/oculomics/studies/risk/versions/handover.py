@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
+from oculomics.runtime import bundles
 from oculomics.runtime.artifacts import Folder, Record, Table
-from oculomics.studies.risk import bundles
 from oculomics.studies.risk.versions import gate, layout
 from oculomics.studies.risk.versions.shelf import Version
 

@@ -1,0 +1,1 @@
+"""Many features against many outcomes, in batches."""

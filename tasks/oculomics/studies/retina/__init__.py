@@ -1,0 +1,1 @@
+"""Retinal images to embeddings, for any study that wants them."""
