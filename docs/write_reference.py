@@ -11,6 +11,7 @@ from oculomics.documents import Document
 from oculomics.release.manifest import Release
 from oculomics.release.request import Request
 from oculomics.release.tables import Column, definitions
+from oculomics.studies.embeddings.settings import EmbeddingsStudy
 from oculomics.studies.risk.settings import RiskStudy
 
 PAGE = Path(__file__).with_name("reference.md")
@@ -62,7 +63,8 @@ def rules(column: Column) -> str:
 
 def page() -> str:
     """The whole page."""
-    lines = [INTRODUCTION, "\n## study.yaml\n", *settings(RiskStudy)]
+    lines = [INTRODUCTION, "\n## study.yaml, for `risk`\n", *settings(RiskStudy)]
+    lines += ["\n## study.yaml, for `embeddings`\n", *settings(EmbeddingsStudy)]
     lines += ["\n## release.yaml\n", *settings(Release)]
     lines += ["\n## The deployment file\n", *settings(Deployment)]
     lines += [

@@ -15,7 +15,7 @@ from oculomics.studies.loading import plan_of, read_study
 RUNBOOK = """\
 Runs the **{study}** study on one release, and publishes it to Postgres. It starts when
 `oculomics_ingest` accepts a release, or when you trigger it. Steps that have already run are
-reused. A run either retrains or only scores with a frozen model, and skips the other's tasks.
+reused. If the form offers two kinds of refresh, a run skips the other's tasks.
 
 When a task fails:
 

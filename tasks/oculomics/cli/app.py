@@ -30,6 +30,7 @@ class StudyKind(StrEnum):
     """The studies that can be run."""
 
     RISK = "risk"
+    EMBEDDINGS = "embeddings"
 
 
 Mode = Annotated[Literal["retrain", "score"] | None, Option(help="Overrides the study file's.")]
@@ -89,7 +90,9 @@ def init(
 
     if "://" in folder:
         raise BadInputError("init reads a folder. Run it on one, and then `oculomics upload`.")
-    study_file, release_file = initialise(Path(folder), Path(), study, quick=quick, outcome=outcome)
+    study_file, release_file = initialise(
+        Path(folder), Path("study.yaml"), study, quick=quick, outcome=outcome
+    )
     print(f"Read both files, then: oculomics run {study_file} {release_file}")
 
 

@@ -21,15 +21,16 @@ def prepare(kind: str) -> tuple[Path, Path]:
             "Set OCULOMICS_WORKSPACE to another folder."
         )
     home = workspace.folder("demo")
-    study_file, release_file = home / "study.yaml", home / "release.yaml"
+    study_file = home / ("study.yaml" if kind == "risk" else f"study-{kind}.yaml")
+    release_file, data = home / "release.yaml", home / "demo"
     if not (study_file.exists() and release_file.exists()):
         from oculomics.cli.describing import initialise
         from oculomics.simulation.release import simulate
 
-        data = home / "demo"
-        shutil.rmtree(data, ignore_errors=True)
-        show_progress_lines()
-        console.print(f"Simulating {DEMO.participants:,} people")
-        simulate(data, DEMO)
-        initialise(data, home, kind, quick=True, cohort="demo")
+        if not release_file.exists():
+            shutil.rmtree(data, ignore_errors=True)
+            show_progress_lines()
+            console.print(f"Simulating {DEMO.participants:,} people")
+            simulate(data, DEMO)
+        initialise(data, study_file, kind, quick=True, cohort="demo")
     return study_file, release_file

@@ -20,7 +20,7 @@ STAMP = "# Written by `oculomics init`, which will not overwrite this file once 
 
 def initialise(
     folder: Path,
-    into: Path,
+    study_file: Path,
     kind: str,
     *,
     quick: bool,
@@ -28,7 +28,7 @@ def initialise(
     cohort: str = "",
 ) -> tuple[Path, Path]:
     """Write both files, say what was found, and return the study's path and the release's."""
-    folder = folder.resolve()
+    folder, into = folder.resolve(), study_file.parent
     if into.resolve().is_relative_to(folder):
         raise BadInputError(
             "init never writes into the data folder. Run it from a folder outside that one."
@@ -42,7 +42,7 @@ def initialise(
     print(f"Relatives:   {release.kinship or 'no list found'}")
     _print_findings(found)
     study = PROPOSALS[kind](found, quick=quick)
-    return _write(study, into / "study.yaml"), _write(release, into / "release.yaml")
+    return _write(study, study_file), _write(release, into / "release.yaml")
 
 
 def describe_folder(folder: Path) -> Release:

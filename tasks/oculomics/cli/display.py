@@ -35,8 +35,8 @@ def follow(nodes: list[str], results: Iterable[tuple[Node, Receipt]]) -> dict[st
     return outcomes
 
 
-def show_results(metrics: Path, warnings: Path) -> None:
-    """Print the test AUCs and the warnings, from their Parquet files."""
+def show_aucs(metrics: Path) -> None:
+    """Print the test AUCs, from their Parquet file."""
     import pyarrow.parquet
 
     cells: dict[tuple[str, str], dict[str, str]] = {}
@@ -52,5 +52,11 @@ def show_results(metrics: Path, warnings: Path) -> None:
     for model_name, by_learner in cells.items():
         table.add_row(*model_name, *by_learner.values())
     Console(markup=False, width=max(console.width, 84)).print(table)
+
+
+def show_warnings(warnings: Path) -> None:
+    """Print them, from their Parquet file."""
+    import pyarrow.parquet
+
     for row in pyarrow.parquet.ParquetFile(warnings).read().to_pylist():
         print(f"Warning: {row['message']}")

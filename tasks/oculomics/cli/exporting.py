@@ -4,7 +4,7 @@ from pathlib import Path
 
 from oculomics.errors import BadInputError, SetupError
 from oculomics.runtime.workspace import Workspace
-from oculomics.studies.risk.export import Export, gather
+from oculomics.studies.export import Export, gather
 from oculomics.warehouse import releases
 from oculomics.warehouse.database import connect_migrated
 from oculomics.warehouse.query import require_results

@@ -41,7 +41,11 @@ def run_study(study_file: Path, release_file: ReleaseFile, refresh: Refresh | No
         outcomes = display.follow(list(plan.nodes), _logged_walk(plan, run, study.name))
     outputs = {name: stored for o in outcomes.values() for name, stored in o.outputs.items()}
     store, release = Store(run.workspace), read_release(run.release_file)
-    display.show_results(store.path(outputs["model_metrics"]), store.path(outputs["warnings"]))
+    if "model_metrics" in outputs:
+        display.show_aucs(store.path(outputs["model_metrics"]))
+    else:
+        print(*Record(store.path(outputs["headlines"])).read(), sep="\n")
+    display.show_warnings(store.path(outputs["warnings"]))
     if release.simulated:
         print("These figures come from simulated data.")
     cached = sum(outcome.cached for outcome in outcomes.values())

@@ -1,11 +1,11 @@
 """Who stays in the cohort, counted at each stage, and which of their images are used."""
 
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import pandas as pd
 
 GENETIC_FLAGS = ["has_aneuploidy", "is_genetic_outlier", "has_unknown_relatives"]
-IMAGING_STAGES = ("with images", "with images of good quality", "with usable images (imaged)")
 
 
 def count_stage(stage: str, is_case: pd.Series) -> dict[str, object]:
@@ -23,6 +23,12 @@ def apply_in_turn(
         kept = kept & passes
         flow.append(count_stage(stage, is_case[kept]))
     return kept, flow
+
+
+def from_release(flow: list[dict[str, Any]], withdrawn: int) -> list[dict[str, Any]]:
+    """The flow with a first row, in which the cases among the withdrawn are unknown."""
+    first = {"stage": "in the release", "n": flow[0]["n"] + withdrawn}
+    return [first | {"n_cases": None if withdrawn else flow[0]["n_cases"]}, *flow]
 
 
 def entry_rules(

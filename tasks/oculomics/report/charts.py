@@ -18,6 +18,7 @@ from oculomics.report.text import people
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#8a939f")
 BLUE, GREY = PALETTE[0], PALETTE[-1]
 HALF, WIDE = 5.2, 10.6
+NAMED_ROWS, LABEL_LENGTH = 64, 48
 GENOME_WIDE = -np.log10(5e-8)
 
 mpl.rcParams.update(
@@ -135,6 +136,46 @@ def density(cells: pd.DataFrame, axes: tuple[str, str]) -> str:
     return _url(figure)
 
 
+def heat(grid: pd.DataFrame, scale: str, limit: float) -> str:
+    """Signed values, with every row named if there are few, and some of the columns."""
+    is_named = len(grid) <= NAMED_ROWS
+    figure, (plot,) = _figure(WIDE, 1.3 + 0.17 * len(grid) if is_named else 7)
+    image = plot.imshow(
+        grid.to_numpy(float), cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto",
+        interpolation="none",
+    )  # fmt: skip
+    for axis, names, most in (plot.xaxis, grid.columns, 32), (plot.yaxis, grid.index, NAMED_ROWS):
+        every = -(-len(names) // most)
+        axis.set_ticks(range(0, len(names), every), list(map(_short, names[::every])), fontsize=8)
+    plot.tick_params(axis="x", labelrotation=90)
+    figure.colorbar(image, label=scale, fraction=0.03, pad=0.01, extend="both")
+    return _url(figure)
+
+
+def lines(table: pd.DataFrame, axes: tuple[str, str]) -> str:
+    """Each column along a whole-numbered index."""
+    figure, (plot,) = _figure(HALF, 3.0)
+    for (name, column), colour in zip(table.items(), (BLUE, GREY, *PALETTE[1:]), strict=False):
+        plot.plot(column, label=name, color=colour, linewidth=1.2, marker=".")
+    plot.set(xlabel=axes[0], ylabel=axes[1])
+    plot.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    plot.legend()
+    return _url(figure)
+
+
+def signed(panels: Mapping[str, pd.Series], axis: str) -> str:
+    """Side-by-side bars about zero, each panel with labels of its own."""
+    figure = Figure((WIDE, 0.9 + 0.19 * max(map(len, panels.values()))), layout="constrained")
+    plots = figure.subplots(1, len(panels), squeeze=False)[0]
+    for plot, (title, values) in zip(plots, panels.items(), strict=True):
+        colours = [PALETTE[1] if value > 0 else BLUE for value in values]
+        plot.barh(
+            range(len(values)), values, color=colours, tick_label=[*map(_short, values.index)]
+        )
+        plot.set(title=title, xlabel=axis, xlim=(-1, 1), ylim=(len(values) - 0.4, -0.6))
+    return _url(figure)
+
+
 def manhattan(points: pd.DataFrame) -> str:
     """`log10_p` by `chromosome` and `position`."""
     figure, (plot,) = _figure(WIDE, 3.0)
@@ -169,6 +210,14 @@ def _intervals(plot: Axes, rows: pd.DataFrame, colours: list[str], reference: fl
     plot.grid(axis="y", color="#eef1f4")
     plot.set(axisbelow=True, ylim=(-0.7, len(rows) - 0.3))
     plot.tick_params(axis="y", length=0)
+
+
+def _short(label: object) -> str:
+    """Both ends, since long titles often differ only in their last words."""
+    text, half = str(label), LABEL_LENGTH // 2
+    return (
+        text if len(text) <= LABEL_LENGTH else f"{text[:half]}\N{HORIZONTAL ELLIPSIS}{text[-half:]}"
+    )
 
 
 def _figure(width: float, height: float, columns: int = 1) -> tuple[Figure, list[Axes]]:

@@ -1,6 +1,7 @@
-"""The section on participants, which every study's report has."""
+"""The section on participants, in a study of one disease."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -9,18 +10,20 @@ from oculomics.report.page import Figure, Grid, Section
 from oculomics.report.text import number, people
 
 
+def characteristic(row: Mapping[Any, Any], groups: Sequence[str]) -> list[str]:
+    """A variable, its level, and each group's mean and SD or else its share."""
+    if pd.notna(row["level"]):
+        return [row["variable"], row["level"], *(number(row[group], ".1%") for group in groups)]
+    moments = (f"{number(row[g], ',g')} ({number(row[f'{g}_sd'], ',g')})" for g in groups)
+    return [row["variable"], "mean (SD)", *moments]
+
+
 def participants(tables: Mapping[str, pd.DataFrame]) -> Section:
     """The flow, the split and the cases' characteristics."""
     flow, splits = tables["cohort_flow"], tables["cohort_splits"]
     counts = [[people(r["n"]), number(r["n_cases"], ",")] for r in flow.to_dict("records")]
     described = [
-        [row["variable"], "mean (SD)" if pd.isna(row["level"]) else row["level"]]
-        + [
-            f"{number(row[group], ',g')} ({number(row[f'{group}_sd'], ',g')})"
-            if pd.isna(row["level"])
-            else number(row[group], ".1%")
-            for group in ("cases", "controls")
-        ]
+        characteristic(row, ("cases", "controls"))
         for row in tables["cohort_characteristics"].to_dict("records")
     ]
     return Section(

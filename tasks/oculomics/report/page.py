@@ -1,5 +1,6 @@
 """A report as data, and its rendering as one HTML file that needs no network."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -25,12 +26,20 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class Link:
+    """A cell that leads to a section of the same page."""
+
+    text: str
+    anchor: str
+
+
+@dataclass(frozen=True)
 class Grid:
     """A table of text. The first `labels` columns are words, and the rest are figures."""
 
     caption: str
     header: list[str]
-    rows: list[list[str]]
+    rows: Sequence[Sequence[str | Link]]
     labels: int = 1
     folded: bool = False
 
@@ -43,6 +52,8 @@ class Section:
     text: str
     figures: list[Figure] = field(default_factory=list)
     grids: list[Grid] = field(default_factory=list)
+    anchor: str = ""
+    """Makes it a part of the section before, which readers reach by a `Link`."""
 
 
 @dataclass(frozen=True)

@@ -38,4 +38,4 @@ def interval(row: Mapping[Any, Any] | pd.Series, column: str = "value", sign: st
 
 def p_value(value: Any) -> str:
     """Two significant figures, down to where a float underflows."""
-    return "< 1e-300" if value == 0 else number(value, ".2g")
+    return "< 1e-300" if pd.notna(value) and value == 0 else number(value, ".2g")

@@ -9,7 +9,7 @@ THIS_RELEASE = "study = %s AND release_id = %s"
 
 
 def figures(connection: Connection, study: str, release_id: str) -> list[str]:
-    """The test AUC of each population's fullest XGBoost model, and then the warnings."""
+    """Each population's headline AUC or each modality's hits, and then the warnings."""
     with connection, connection.cursor() as cursor:
         cursor.execute(
             f"""SELECT DISTINCT ON (population) population, features, value, ci_low, ci_high, n
@@ -25,6 +25,13 @@ def figures(connection: Connection, study: str, release_id: str) -> list[str]:
             f"{population.replace('_', ' ')}: {features}"
             for population, features, auc, low, high, n in cursor
         ]
+        cursor.execute(
+            f"""SELECT modality, count(*) FILTER (WHERE is_hit), count(*)
+            FROM reporting.associations_history WHERE {THIS_RELEASE} AND status = 'ok'
+            GROUP BY 1 ORDER BY 1""",
+            [study, release_id],
+        )
+        lines += [f"{name} embeddings: {hits:,} hits in {n:,} tests" for name, hits, n in cursor]
         cursor.execute(
             f"SELECT message FROM reporting.warnings_history WHERE {THIS_RELEASE} "
             "ORDER BY position",

@@ -69,7 +69,7 @@ def add_intake(plan: Plan, study: CohortStudy, *, fit_components: bool = True) -
     with plan.group("cohort"):
         sources = plan.add(
             scans.compare_scanners,
-            scans=decoded and decoded["scans"],
+            scans={"imaging": decoded["scans"]} if decoded else {},
             tables_profile=cases["profile"],
             previous=cases["previous"],
         )
@@ -100,7 +100,7 @@ def add_intake(plan: Plan, study: CohortStudy, *, fit_components: bool = True) -
             inferred_kinship=relatives and relatives["kinship"],
             scans={node.id: node["scans"] for node in (decoded, photographs) if node},
             ledger=Ledger(),
-            has_imaged=study.has_imaged,
+            imaging_stages=cohort.IMAGING_STAGES if study.has_imaged else (),
             needs_cases=True,
             seed=study.seed,
         )

@@ -1,81 +1,50 @@
-"""What of the study's tables may leave the secure environment: the report, card and export's rules.
+"""What of the study's tables may leave the secure environment: in its report, card and export."""
 
-Counts are rounded, and shares are worked out again from the rounded counts. An estimate keeps few
-enough digits not to betray the counts under it. A table or a column that has no rule is dropped.
-"""
-
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from oculomics.cohort.sentences import screened
-from oculomics.cohort.small_counts import BASE, MIN_PEOPLE, rounded
+from oculomics.cohort.small_counts import BASE, MIN_PEOPLE
 from oculomics.evaluation.calibration import ratio_with_interval
+from oculomics.report.disclosure import (
+    COUNTS,
+    DECIMALS,
+    FEWEST_IN_SHARE,
+    SHARED,
+    Rule,
+    Tables,
+    apply_rules,
+    as_it_is,
+    counted,
+    described,
+    has_enough,
+    rounded_counts,
+    significant,
+    to_decimals,
+    told_counts,
+    told_share,
+    with_figures,
+)
 from oculomics.studies.risk.results import MODEL
 
-Tables = Mapping[str, pd.DataFrame]
-Rule = Callable[[pd.DataFrame, Tables], pd.DataFrame]
-"""From a table, and the exact ones beside it."""
-
-COUNTS, BOUNDS = ["n", "n_cases"], ["ci_low", "ci_high"]
+BOUNDS = ["ci_low", "ci_high"]
 ESTIMATE = ["value", *BOUNDS]
-DECIMALS = 3
-FEWEST_IN_SHARE = BASE
-"""From here up, rounding moves a count by less than its own sampling error, on average."""
 TAIL = 0.1
 """The share of people in each tail of an IGS's chi-squared test."""
 
 
 def screen(tables: Tables) -> dict[str, pd.DataFrame]:
-    """One release's tables, as they may be shown. Parts of a table are named `table/part`."""
-    rules = {name: RULES.get(name.partition("/")[0]) for name in tables}
-    return {
-        name: rule(tables[name].reset_index(drop=True), tables).reset_index(drop=True)
-        for name, rule in rules.items()
-        if rule
-    }
-
-
-def _rounded(counts: pd.Series) -> pd.Series:
-    return counts.astype(float).round().map(rounded, na_action="ignore").astype("Int64")
-
-
-def _is_enough(table: pd.DataFrame, prefix: str = "") -> pd.Series:
-    """Five people, and where cases are counted, five of them and five controls."""
-    n, cases = (table[prefix + name].astype(float) for name in COUNTS)
-    return (n >= MIN_PEOPLE) & (cases.isna() | (np.minimum(cases, n - cases) >= MIN_PEOPLE))
-
-
-def _counts(table: pd.DataFrame, prefix: str = "") -> dict[str, pd.Series]:
-    n, cases = (prefix + name for name in COUNTS)
-    return {n: _rounded(table[n]), cases: _rounded(table[cases]).where(_is_enough(table, prefix))}
-
-
-def _share(share: pd.Series, whole: pd.Series) -> pd.Series:
-    """The nearest that rounded counts give."""
-    whole = whole.astype(float)
-    part = (share.astype(float) * whole).round()
-    told = _rounded(part).astype(float) / _rounded(whole).astype(float)
-    return _significant(told, 3).where(np.minimum(part, whole - part) >= FEWEST_IN_SHARE)
+    """One release's tables, as they may be shown."""
+    return apply_rules(tables, RULES)
 
 
 def _decimals(table: pd.DataFrame, prefix: str = "") -> pd.Series:
     """An AUC is a multiple of one over cases times controls, which finer digits would show."""
-    n, cases = (each.astype(float) for each in _counts(table, prefix).values())
+    n, cases = (each.astype(float) for each in told_counts(table, prefix).values())
     pairs = (cases - MIN_PEOPLE) * (n - cases - (BASE - 1)).clip(lower=MIN_PEOPLE)
     return pd.Series(np.log10(pairs.fillna(n)).fillna(1).clip(1, DECIMALS).astype(int))  # type: ignore[attr-defined]
-
-
-def _to(values: pd.Series, decimals: pd.Series) -> pd.Series:
-    each = zip(values.astype(float), decimals.fillna(0), strict=True)
-    # Adding zero turns -0.0 into 0.0.
-    return pd.Series([round(v, int(d)) + 0.0 for v, d in each], values.index, float)
-
-
-def _significant(values: pd.Series, figures: int = 2) -> pd.Series:
-    return values.astype(float).map(lambda value: float(f"{value:.{figures}g}")).astype(float)
 
 
 def _decimals_of_metric(table: pd.DataFrame, decimals: pd.Series) -> pd.Series:
@@ -84,28 +53,14 @@ def _decimals_of_metric(table: pd.DataFrame, decimals: pd.Series) -> pd.Series:
     return decimals.mask(is_tender, decimals.clip(upper=DECIMALS - 1))
 
 
-def _as_it_is(*columns: str) -> Rule:
-    return lambda table, _: table[list(columns)]
-
-
-def _with_figures(labels: Sequence[str], figures: Sequence[str]) -> Rule:
-    return lambda table, _: table[list(labels)].join(
-        table[list(figures)].astype(float).round(DECIMALS)
-    )
-
-
-def _counted(*labels: str) -> Rule:
-    return lambda table, _: table[list(labels)].assign(**_counts(table))
-
-
 def _splits(table: pd.DataFrame, tables: Tables) -> pd.DataFrame:
     """Only a group that has someone has a row, so a small one's row would tell it from none."""
-    return _counted("population", "split")(table, tables).dropna(subset="n")
+    return counted("population", "split")(table, tables).dropna(subset="n")
 
 
 def _metrics(*labels: str, drop_small: bool = False) -> Rule:
     def rule(table: pd.DataFrame, _: Tables) -> pd.DataFrame:
-        counts, is_enough, metric = _counts(table), _is_enough(table), table["metric"]
+        counts, is_enough, metric = told_counts(table), has_enough(table), table["metric"]
         figures = table[ESTIMATE].astype(float).where(is_enough, axis=0)
         # These two intervals are formulas of the counts alone, which could be solved for them.
         figures.loc[(metric == "auc") & figures["value"].isin([0, 1]), BOUNDS] = np.nan
@@ -115,10 +70,12 @@ def _metrics(*labels: str, drop_small: bool = False) -> Rule:
             figures.loc[row] = list(ratio_with_interval(figures["value"][row], people, cases))
         decimals = _decimals_of_metric(table, _decimals(table))
         told = table[[*labels, "metric"]].assign(
-            **{name: _to(figures[name], decimals) for name in ESTIMATE}, **counts, decimals=decimals
+            **{name: to_decimals(figures[name], decimals) for name in ESTIMATE},
+            **counts,
+            decimals=decimals,
         )
         is_p = metric == "chi_squared_p"
-        told["value"] = told["value"].mask(is_p, _significant(figures["value"]))
+        told["value"] = told["value"].mask(is_p, significant(figures["value"]))
         n, cases = (table[name].astype(float) for name in COUNTS)
         has_thin_tails = is_p & (TAIL * np.minimum(cases, n - cases) < MIN_PEOPLE)
         return told[~has_thin_tails & (is_enough | (not drop_small))]
@@ -143,18 +100,18 @@ def _comparisons(table: pd.DataFrame, tables: Tables) -> pd.DataFrame:
     ours, theirs = _sized(table, tables), _sized(table, tables, features=table["versus"])
     decimals = _decimals(ours).clip(upper=_decimals(theirs))
     told = table[[*MODEL, "versus"]].assign(
-        **{name: _to(table[name], decimals) for name in ("auc_gain", *BOUNDS)},
-        p_value=_significant(table["p_value"]),
+        **{name: to_decimals(table[name], decimals) for name in ("auc_gain", *BOUNDS)},
+        p_value=significant(table["p_value"]),
         decimals=decimals,
     )
-    return told[_is_enough(ours) & _is_enough(theirs)]
+    return told[has_enough(ours) & has_enough(theirs)]
 
 
 def _gate(table: pd.DataFrame, _: Tables) -> pd.DataFrame:
     decimals, figures = _decimals(table), ("candidate", "previous", "change", *BOUNDS)
     return table[["population", "metric", "passed"]].assign(
-        **{name: _to(table[name], decimals).where(_is_enough(table)) for name in figures},
-        **_counts(table),
+        **{name: to_decimals(table[name], decimals).where(has_enough(table)) for name in figures},
+        **told_counts(table),
         decimals=decimals,
     )
 
@@ -184,9 +141,9 @@ def _calibration(table: pd.DataFrame, _: Tables) -> pd.DataFrame:
             rows.append((*model, number, *(s / n[own].sum() for s in sums), n[own].sum()))
     merged = pd.DataFrame(rows, columns=[*MODEL, "bin", "predicted", "observed", "n"])
     return merged.sort_values([*MODEL, "bin"]).assign(
-        predicted=_significant(merged["predicted"]),
-        observed=_share(merged["observed"], merged["n"]),
-        n=_rounded(merged["n"]),
+        predicted=significant(merged["predicted"]),
+        observed=told_share(merged["observed"], merged["n"]),
+        n=rounded_counts(merged["n"]),
     )
 
 
@@ -203,7 +160,7 @@ def _roc(table: pd.DataFrame, tables: Tables) -> pd.DataFrame:
             kept += list(own.index[[0, *places[:-1], -1]])
     points = points.loc[kept]
     rate = points["false_positive_rate"].astype(float).round(2)
-    sensitivity = _share(points["sensitivity"], points["n_cases"]).mask(rate.isin([0, 1]), rate)
+    sensitivity = told_share(points["sensitivity"], points["n_cases"]).mask(rate.isin([0, 1]), rate)
     return points[MODEL].assign(false_positive_rate=rate, sensitivity=sensitivity)
 
 
@@ -212,65 +169,47 @@ def _thresholds(table: pd.DataFrame, tables: Tables) -> pd.DataFrame:
     above = (1 - table["target_specificity"].astype(float)) * development["controls"]
     return table[[*MODEL[:3], "target_specificity"]].assign(
         threshold=table["threshold"].astype(float).round(DECIMALS).where(above >= MIN_PEOPLE),
-        test_sensitivity=_share(table["test_sensitivity"], test["n_cases"]),
-        test_specificity=_share(table["test_specificity"], test["controls"]),
+        test_sensitivity=told_share(table["test_sensitivity"], test["n_cases"]),
+        test_specificity=told_share(table["test_specificity"], test["controls"]),
     )
 
 
 def _characteristics(table: pd.DataFrame, tables: Tables) -> pd.DataFrame:
     n, n_cases = tables["cohort_splits"][COUNTS].sum()
-    told, is_number = table[["variable", "level"]].copy(), table["level"].isna()
-    for group, size in ("cases", n_cases), ("controls", n - n_cases):
-        mean, sd = (table[name].astype(float) for name in (group, f"{group}_sd"))
-        # No finer than one person can move the mean, or than three figures of the SD.
-        step = sd.where(sd > 0) * max(2 / max(size, 1), 10**-DECIMALS)
-        # The mean of a flag is a share. Releases published earlier may hold one as a number.
-        step = step.mask((sd**2 / (mean * (1 - mean))).between(1, 1.25))
-        decimals = pd.Series(-np.ceil(np.log10(step)))
-        shares = _share(mean.mask(is_number), pd.Series(size, table.index))
-        told[group] = _to(mean, decimals).where(step.notna()).where(is_number, shares)
-        told[f"{group}_sd"] = _to(sd, decimals).where(step.notna()).replace(0, np.nan)
-    told = told.loc[table.sort_values("position").index]
-    told = told.dropna(subset=["cases", "controls"], how="all").reset_index(drop=True)
-    return told.assign(position=told.index + 1)
-
-
-def _warnings(table: pd.DataFrame, _: Tables) -> pd.DataFrame:
-    return table[["position"]].assign(message=table["message"].map(screened))
+    return described(table, {"cases": n_cases, "controls": n - n_cases})
 
 
 def _agreement(table: pd.DataFrame, _: Tables) -> pd.DataFrame:
-    cells = table[["prs", "biobank_prs"]].assign(n=_rounded(table["n"]).astype(float))
+    cells = table[["prs", "biobank_prs"]].assign(n=rounded_counts(table["n"]).astype(float))
     return cells.dropna(subset="n")
 
 
 def _score_shifts(table: pd.DataFrame, tables: Tables) -> pd.DataFrame:
     figures = "previous_mean", "mean", "mean_absolute_change", "correlation"
-    told = _with_figures(["previous_release", *MODEL[:3]], figures)(table, tables)
-    return told.assign(n=_rounded(table["n"])).dropna(subset="n")
+    told = with_figures(["previous_release", *MODEL[:3]], figures)(table, tables)
+    return told.assign(n=rounded_counts(table["n"])).dropna(subset="n")
 
 
 def _metric_shifts(table: pd.DataFrame, _: Tables) -> pd.DataFrame:
     decimals = _decimals_of_metric(
         table, _decimals(table).clip(upper=_decimals(table, "previous_"))
     )
-    previous, value = (_to(table[name], decimals) for name in ("previous", "value"))
+    previous, value = (to_decimals(table[name], decimals) for name in ("previous", "value"))
     told = table[["previous_release", *MODEL, "metric"]].assign(
         previous=previous,
         value=value,
-        change=_to(value - previous, decimals),
-        **_counts(table, "previous_"),
-        **_counts(table),
+        change=to_decimals(value - previous, decimals),
+        **told_counts(table, "previous_"),
+        **told_counts(table),
         decimals=decimals,
     )
-    return told[_is_enough(table) & _is_enough(table, "previous_")]
+    return told[has_enough(table) & has_enough(table, "previous_")]
 
 
-RULES: dict[str, Rule] = {
-    "cohort_flow": _counted("position", "stage"),
+RULES: dict[str, Rule] = SHARED | {
     "cohort_splits": _splits,
     "cohort_characteristics": _characteristics,
-    "cohort_changes": _counted("previous_release", "position", "change"),
+    "cohort_changes": counted("previous_release", "position", "change"),
     "score_shifts": _score_shifts,
     "metric_shifts": _metric_shifts,
     "model_metrics": _metrics(*MODEL),
@@ -279,17 +218,16 @@ RULES: dict[str, Rule] = {
     "architecture_metrics": _architectures,
     "model_comparisons": _comparisons,
     "model_gate": _gate,
-    "model_versions": _as_it_is("version", "training_release", "status"),
+    "model_versions": as_it_is("version", "training_release", "status"),
     "calibration": _calibration,
     "roc": _roc,
     "thresholds": _thresholds,
-    "shap_shares": _with_figures(["population", "features", "modality"], ["share"]),
-    "warnings": _warnings,
+    "shap_shares": with_figures(["population", "features", "modality"], ["share"]),
     "prs_agreement": _agreement,
     # These describe variants and epochs, and count no people.
-    "heritability": _as_it_is("variants"),
-    "ldpred": _as_it_is("trait", "p", "is_usable"),
-    "manhattan": _as_it_is("chromosome", "position", "log10_p"),
-    "qq": _as_it_is("expected", "observed", "inflation"),
-    "curve": _as_it_is("model", "network", "epoch", "fit_loss", "tune_loss"),
+    "heritability": as_it_is("variants"),
+    "ldpred": as_it_is("trait", "p", "is_usable"),
+    "manhattan": as_it_is("chromosome", "position", "log10_p"),
+    "qq": as_it_is("expected", "observed", "inflation"),
+    "curve": as_it_is("model", "network", "epoch", "fit_loss", "tune_loss"),
 }

@@ -7,10 +7,10 @@ from oculomics.imaging.options import Network
 from oculomics.runtime.plan import Node, Plan, Ref, outputs_of
 from oculomics.runtime.step import Step
 from oculomics.studies.intake.plan import Intake
+from oculomics.studies.intake.steps.publish import ReleaseName
 from oculomics.studies.intake.steps.scans import DecodedScans
 from oculomics.studies.risk.settings import Imaging, RiskStudy, Scoring, short_name
 from oculomics.studies.risk.steps import architectures, fusion, imaging, maps
-from oculomics.studies.risk.steps.report import ReleaseName
 
 NETWORKS = 5
 """`cohort.folds.PAIRED`, which a plan cannot import without NumPy."""

@@ -5,7 +5,7 @@ from typing import get_args
 from oculomics.fusion.options import Learner
 from oculomics.runtime.plan import Node, Plan, Ref, outputs_of
 from oculomics.studies.intake.plan import Intake, add_intake
-from oculomics.studies.intake.steps.publish import Destination, publish_results
+from oculomics.studies.intake.steps.publish import Destination, ReleaseName, publish_results
 from oculomics.studies.risk.features import FULL
 from oculomics.studies.risk.genetics_plan import GeneticsPlan
 from oculomics.studies.risk.imaging_plan import ImagingPlan
@@ -149,7 +149,7 @@ def _add_results(
         report.write_report,
         tables=aggregates | {"prs_agreement": singles["prs_agreement"]},
         details=final["details"],
-        release=report.ReleaseName(),
+        release=ReleaseName(),
         study=study.name,
         outcome=study.outcome.name,
         modality=study.imaging and study.imaging.modality,

@@ -7,6 +7,7 @@ from oculomics.runtime.artifacts import AggregateOut, In, Out, Record, Table
 from oculomics.runtime.step import step
 from oculomics.studies.intake.ledger import Ledger
 
+IMAGING_STAGES = ("with images", "with images of good quality", "with usable images (imaged)")
 MAX_TORN_SHARE = 0.05
 
 
@@ -51,9 +52,7 @@ def define_cohort(
         everyone["is_case"],
         exclusions.entry_rules(everyone, rules.ancestries, rates, rules.min_call_rate),
     )
-    withdrawn = release_notes.read()["withdrawn"]
-    first = {"stage": "in the release", "n": len(everyone) + withdrawn}
-    stages.write([first | {"n_cases": None if withdrawn else entry[0]["n_cases"]}, *entry])
+    stages.write(exclusions.from_release(entry, release_notes.read()["withdrawn"]))
 
     listed = listed_scans.read().query("modality == @rules.modality")
     usable = scans.read() if scans else listed.iloc[:0]
@@ -89,7 +88,7 @@ def assign_split(
     flow: AggregateOut[Table],
     notes: AggregateOut[Record],
     *,
-    has_imaged: bool,
+    imaging_stages: tuple[str, ...],
     needs_cases: bool,
     seed: int,
 ) -> None:
@@ -98,17 +97,17 @@ def assign_split(
     import pandas as pd
 
     from oculomics.cohort import split as splitting
-    from oculomics.cohort.exclusions import IMAGING_STAGES, count_stage
+    from oculomics.cohort.exclusions import count_stage
     from oculomics.cohort.folds import TEST
 
     table = people.read()
     pairs = pd.concat([pairs.read() for pairs in (kinship, inferred_kinship) if pairs])
     shared = [(table, "family_id"), *((each.read(), "pixels") for each in scans.values())]
     table["group"] = splitting.find_groups(table["participant_id"], pairs, shared)
-    is_imaged = table["imaging_stage"] == len(IMAGING_STAGES)
+    is_imaged = table["imaging_stage"] >= max(1, len(imaging_stages))
     table["population"] = np.where(is_imaged, "imaged", "not_imaged")
     table["stratum"] = 4 * table["is_eligible"] + 2 * is_imaged + table["is_case"]
-    main = "imaged" if has_imaged else "not_imaged"
+    main = "imaged" if imaging_stages else "not_imaged"
 
     def kept() -> pd.DataFrame:
         return table[table["is_eligible"] & table["fold"].notna()].astype({"fold": "int64"})
@@ -139,7 +138,7 @@ def assign_split(
 
     members = kept()
     rows = [*stages.read(), count_stage("in the cohort", members["is_case"])]
-    for reached, stage in enumerate(IMAGING_STAGES if has_imaged else (), 1):
+    for reached, stage in enumerate(imaging_stages, 1):
         rows.append(count_stage(stage, members["is_case"][members["imaging_stage"] >= reached]))
     counts = pd.DataFrame(rows).astype({"n_cases": "Int64"})
     if not needs_cases:

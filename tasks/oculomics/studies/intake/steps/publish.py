@@ -23,6 +23,15 @@ def restricted_path(workspace: Workspace, study: str, release_id: str) -> Locati
     return workspace.restricted / study / release_id
 
 
+class ReleaseName(Source):
+    """What the release calls itself."""
+
+    def fingerprint(self) -> tuple[str, bool]:
+        """Its id, and whether it is simulated."""
+        release = read_release(self.run.release_file)
+        return release.release_id, release.simulated
+
+
 @dataclass
 class Destination(Source):
     """Where a study's readers look."""

@@ -6,9 +6,9 @@ import pandas as pd
 
 from oculomics.cohort.small_counts import BASE
 from oculomics.report import charts
+from oculomics.report.disclosure import FEWEST_IN_SHARE
 from oculomics.report.page import Figure, Grid, Section
 from oculomics.report.text import about, interval, number, p_value
-from oculomics.studies.risk.disclosure import FEWEST_IN_SHARE
 from oculomics.studies.risk.features import BASELINES, EXTERNAL, fullest
 from oculomics.studies.risk.report.names import LEARNERS, POPULATIONS, label
 

@@ -3,9 +3,9 @@
 from oculomics.imaging.options import Network
 from oculomics.runtime.artifacts import Folder, In, Out, Record, Table
 from oculomics.runtime.step import Size, step
+from oculomics.studies.intake.steps.publish import ReleaseName
 from oculomics.studies.intake.steps.scans import DecodedScans
 from oculomics.studies.risk.steps.imaging import scans_of
-from oculomics.studies.risk.steps.report import ReleaseName
 
 
 @step(image="imaging", size=Size.LARGE)

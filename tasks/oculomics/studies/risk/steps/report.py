@@ -1,19 +1,9 @@
 """The report. It is given aggregates alone, and screens them for small counts."""
 
-from oculomics.release.manifest import read_release
 from oculomics.runtime import bundles
 from oculomics.runtime.artifacts import AggregateOut, Folder, In, Table
-from oculomics.runtime.step import Source, step
-from oculomics.studies.intake.steps.publish import REPORT
-
-
-class ReleaseName(Source):
-    """What the release calls itself."""
-
-    def fingerprint(self) -> tuple[str, bool]:
-        """Its id, and whether it is simulated."""
-        release = read_release(self.run.release_file)
-        return release.release_id, release.simulated
+from oculomics.runtime.step import step
+from oculomics.studies.intake.steps.publish import REPORT, ReleaseName
 
 
 @step(image="analysis")

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 import pandas as pd
 from psycopg2.extensions import cursor as Cursor
 
+from oculomics.report.disclosure import apply_rules
 from oculomics.report.page import NOTICE, is_screened
 from oculomics.runtime.workspace import Workspace
+from oculomics.studies.embeddings import disclosure as embeddings
 from oculomics.studies.intake.steps.publish import report_path
-from oculomics.studies.risk.disclosure import screen
+from oculomics.studies.risk import disclosure as risk
 from oculomics.studies.risk.versions.shelf import CARD, Shelf
 from oculomics.warehouse.publish import Publication
 from oculomics.warehouse.query import write_rows
@@ -27,13 +29,15 @@ class Export:
 
 
 def gather(cursor: Cursor, workspace: Workspace, release: Publication) -> Export:
-    """Each view that has a disclosure rule, the report and the model card."""
+    """Each view that has a disclosure rule, the report and any model card."""
     exact = {n: read_view(cursor, f"reporting.{n}", release) for n in aggregate_views(cursor)}
-    tables = screen(exact)
+    exact = {name: table for name, table in exact.items() if len(table)}
+    tables = apply_rules(exact, risk.RULES | embeddings.RULES)
     files = {f"{name}.csv": _csv(table, release) for name, table in tables.items() if len(table)}
     omissions = [f"Left out: {n}, which has no disclosure rule." for n in exact if n not in tables]
     pages = {"report.html": report_path(workspace, release.study, release.release_id)}
-    for version in tables["model_versions"].query("status == 'published'")["version"]:
+    if "model_versions" in tables:
+        (version,) = tables["model_versions"].query("status == 'published'")["version"]
         pages["model_card.html"] = Shelf(workspace, release.study).versions / version / CARD
     for name, place in pages.items():
         if (page := place.read()) and is_screened(page):
