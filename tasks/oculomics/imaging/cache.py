@@ -35,6 +35,8 @@ class Summary:
     pixels: str
     """A digest that finds the same image in different files."""
     thumbnail: list[float]
+    quality: dict[str, float] | None = None
+    """What the built-in grader measured of a photograph."""
 
 
 class Runs(Protocol):
@@ -71,7 +73,8 @@ class ScanCache:
 
     def put(self, digest: str, pixels: np.ndarray, summary: Summary) -> None:
         """Add a scan, whose slices are in their natural order."""
-        header = json.dumps(asdict(summary)).encode().ljust(HEADER_BYTES)
+        known = {name: value for name, value in asdict(summary).items() if value is not None}
+        header = json.dumps(known).encode().ljust(HEADER_BYTES)
         slices = np.ascontiguousarray(pixels[stored_order(len(pixels))])
         (self.storage / file_name(digest)).write(header + slices.data)
 

@@ -3,7 +3,7 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
@@ -31,6 +31,13 @@ def count_slices(path: Path, *, colour: bool) -> int:
 
 def decode_scan(path: Path, recipe: Recipe) -> tuple[np.ndarray, str]:
     """The recipe's slices, and a description of their source: format, device, size and depth."""
+    return read_scan(path, recipe, lambda image: _resize(image, recipe), allow_blank=False)
+
+
+def read_scan(
+    path: Path, recipe: Recipe, shrink: Callable[[np.ndarray], np.ndarray], *, allow_blank: bool
+) -> tuple[np.ndarray, str]:
+    """The same, with each slice passed through `shrink` in place of the recipe's resizing."""
     with _opened(path, recipe.colour) as scan:
         if scan.slices != recipe.slices:
             raise UnusableScanError("with the wrong number of slices")
@@ -40,7 +47,7 @@ def decode_scan(path: Path, recipe: Recipe) -> tuple[np.ndarray, str]:
                 raise UnusableScanError("of an unsupported pixel type")
             formats.add((image.shape[1], image.shape[0], image.itemsize))
             brightest = max(brightest, int(image.max()) if image.itemsize > 1 else 0)
-            resized.append(_resize(image, recipe))
+            resized.append(shrink(image))
     if len(formats) > 1:
         raise UnusableScanError("with slices of different sizes")
     ((width, height, depth),) = formats
@@ -50,7 +57,7 @@ def decode_scan(path: Path, recipe: Recipe) -> tuple[np.ndarray, str]:
         bits = scan.bits or next(bits for bits in (8, 12, 16) if brightest < 2**bits)
         white = recipe.white_level or 2**bits - 1
         pixels = np.rint(np.minimum(pixels * np.float32(255 / white), 255)).astype(np.uint8)
-    if np.ptp(pixels) < MIN_GREY_RANGE:
+    if not allow_blank and np.ptp(pixels) < MIN_GREY_RANGE:
         raise UnusableScanError("blank" if depth == 1 else "blank, or too dim for `white_level`")
     device = re.sub(r"[^\w .-]", "", scan.device).strip()[:40]
     parts = [scan.kind, device, f"{width} x {height} px", f"{bits}-bit"]

@@ -6,6 +6,7 @@ import math
 import multiprocessing
 import os
 import threading
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 
@@ -15,6 +16,7 @@ import pandas as pd
 
 from oculomics.imaging.cache import ScanCache, Summary
 from oculomics.imaging.decode import decode_scan
+from oculomics.imaging.options import Recipe
 from oculomics.imaging.reading import UnusableScanError
 from oculomics.storage import Location, Remote
 
@@ -23,7 +25,15 @@ PROGRESS_EVERY = 5_000
 PROCESSES_FROM = 5_000
 """Images."""
 
+Decoder = Callable[[], tuple[np.ndarray, Summary]]
+"""Of one scan. It may be sent to another process."""
+
 log = logging.getLogger(__name__)
+
+
+def digest_pixels(pixels: np.ndarray) -> str:
+    """What finds the same image in different files."""
+    return hashlib.sha256(pixels.data).hexdigest()
 
 
 def summarise(pixels: np.ndarray, source: str) -> Summary:
@@ -31,7 +41,7 @@ def summarise(pixels: np.ndarray, source: str) -> Summary:
     mean = pixels.mean(axis=0, dtype=np.float32)
     small = cv2.resize(mean, (THUMBNAIL_PX, THUMBNAIL_PX), interpolation=cv2.INTER_AREA)
     thumbnail = small.astype(float).round(3).ravel().tolist()
-    return Summary(source, hashlib.sha256(pixels.data).hexdigest(), thumbnail)
+    return Summary(source, digest_pixels(pixels), thumbnail)
 
 
 def ingest(
@@ -43,18 +53,9 @@ def ingest(
     the same image in different files; its `source`; and `fault`, which says why it was set aside.
     """
     files = dict(zip(scans["digest"], scans["file"], strict=True))
-    known: dict[str, Summary | str] = dict(cache.summaries(list(files)))
-    new = [digest for digest in files if digest not in known]
-    with _workers(len(new) * cache.recipe.shape[0], root) as pool:
-        paths, chunk = [root / files[digest] for digest in new], -(-64 // cache.recipe.shape[0])
-        results = pool.map(partial(_decode, cache), paths, new, chunksize=chunk)
-        for done, (digest, result) in enumerate(zip(new, results, strict=True), 1):
-            known[digest] = result
-            if done % PROGRESS_EVERY == 0:
-                log.info("Decoded %d of %d scans", done, len(new))
-    found = [known[digest] for digest in scans["digest"]]
-    rows = [(None, None, f) if isinstance(f, str) else (f.pixels, f.source, None) for f in found]
-    scans = scans.join(pd.DataFrame(rows, scans.index, ["pixels", "source", "fault"], "str"))
+    decoders = {d: partial(resize_scan, root / file, cache.recipe) for d, file in files.items()}
+    known = fill(cache, decoders, root)
+    found, scans = [known[digest] for digest in scans["digest"]], describe(scans, known)
     usable, shape = (
         scans[scans["fault"].isna()],
         (THUMBNAIL_PX, THUMBNAIL_PX, cache.recipe.shape[3]),
@@ -68,13 +69,42 @@ def ingest(
     return scans, values.add_prefix("pixel_").groupby(level=0).mean().reset_index()
 
 
-def _decode(cache: ScanCache, file: Location, digest: str) -> Summary | str:
+def fill(
+    cache: ScanCache, decoders: Mapping[str, Decoder], root: Location
+) -> dict[str, Summary | str]:
+    """Call the decoders of the digests that the cache lacks. Return each summary, or its fault."""
+    known: dict[str, Summary | str] = dict(cache.summaries(list(decoders)))
+    new = {digest: decoder for digest, decoder in decoders.items() if digest not in known}
+    with _workers(len(new) * cache.recipe.shape[0], root) as pool:
+        chunk = -(-64 // cache.recipe.shape[0])
+        results = pool.map(partial(_store, cache), new, new.values(), chunksize=chunk)
+        for done, (digest, result) in enumerate(zip(new, results, strict=True), 1):
+            known[digest] = result
+            if done % PROGRESS_EVERY == 0:
+                log.info("Decoded %d of %d scans", done, len(new))
+    return known
+
+
+def describe(scans: pd.DataFrame, known: Mapping[str, Summary | str]) -> pd.DataFrame:
+    """Add each scan's `pixels`, `source` and `fault`."""
+    found = (known[digest] for digest in scans["digest"])
+    rows = [(None, None, f) if isinstance(f, str) else (f.pixels, f.source, None) for f in found]
+    return scans.join(pd.DataFrame(rows, scans.index, ["pixels", "source", "fault"], "str"))
+
+
+def resize_scan(file: Location, recipe: Recipe) -> tuple[np.ndarray, Summary]:
+    """What the cache holds of a scan that needs nothing else done."""
+    with file.borrow() as path:
+        pixels, source = decode_scan(path, recipe)
+    return pixels, summarise(pixels, source)
+
+
+def _store(cache: ScanCache, digest: str, decoder: Decoder) -> Summary | str:
     try:
-        with file.borrow() as path:
-            pixels, source = decode_scan(path, cache.recipe)
+        pixels, summary = decoder()
     except UnusableScanError as fault:
         return str(fault)
-    cache.put(digest, pixels, summary := summarise(pixels, source))
+    cache.put(digest, pixels, summary)
     return summary
 
 

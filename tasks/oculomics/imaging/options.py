@@ -1,7 +1,7 @@
 """What a study may set about its images and networks."""
 
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, ClassVar, Literal
 
 from oculomics.limits import Limits, Positive
 from oculomics.training.options import Schedule
@@ -10,6 +10,9 @@ from oculomics.training.options import Schedule
 @dataclass(frozen=True)
 class Recipe:
     """How a scan becomes an array. Scans decoded under one recipe are shared between studies."""
+
+    # What is done besides resizing. It names the cache's folder, along with the fields.
+    processing: ClassVar[tuple[str, ...]] = ()
 
     size_px: Annotated[int, Limits(ge=32, le=1024)] = 224
     """Width and height after resizing."""
@@ -40,6 +43,18 @@ class ColourRecipe(Recipe):
 
     colour: bool = True
     """Three channels rather than one."""
+
+
+@dataclass(frozen=True)
+class CentralSlice(Recipe):
+    """How an OCT volume becomes one grey image."""
+
+    colour: Literal[False] = False
+    """A slice is always grey."""
+    slices: Positive = 128
+    """Images in each scan. A scan with any other number is set aside."""
+    max_slices: Annotated[int, Limits(ge=1, le=1)] = 1
+    """Only the central one is decoded."""
 
 
 @dataclass(frozen=True)

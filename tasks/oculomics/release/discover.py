@@ -9,7 +9,7 @@ from typing import Literal
 
 from oculomics.documents import to_name
 from oculomics.errors import BadInputError
-from oculomics.release import generic
+from oculomics.release import automorph, generic
 from oculomics.release.manifest import Fileset, Release
 from oculomics.release.tabular import SUFFIXES, Header, find_header
 from oculomics.release.ukb import fields
@@ -52,6 +52,8 @@ def discover(
         for name in names
         if not name.startswith((".", "~$"))
     )
+    results = automorph.find_folder(files)
+    files = [path for path in files if not automorph.OUTPUT.search(path.as_posix())]
     dictionary = [path for path in files if DICTIONARY_NAME.fullmatch(path.name)]
     tables = [
         path
@@ -86,6 +88,7 @@ def discover(
                 if shape == "ukb" and IMAGE_NAME.fullmatch(path.name)
             }
         ),
+        automorph=results,
         genotypes=_genotypes(files, chromosomes_in),
         kinship=kinship[0].as_posix() if kinship else None,
         withdrawals=[path.as_posix() for path in files if WITHDRAWALS.fullmatch(path.name)],

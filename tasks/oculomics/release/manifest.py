@@ -67,6 +67,8 @@ class Release(Document):
     """A generic cohort's list of images."""
     image_folders: list[str] = Field(default=[])
     """Folders to search for files named as UK Biobank names its images."""
+    automorph: str | None = None
+    """AutoMorph's `Results` folder, whose grades and vessels replace the built-in ones."""
     genotypes: list[Fileset] = Field(default=[])
     """One fileset, or one per chromosome."""
     kinship: str | None = None

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from oculomics.documents import to_yaml
 from oculomics.errors import BadInputError
+from oculomics.release import automorph
 from oculomics.release.manifest import FILE_NAME, Release
 from oculomics.release.reader import check_files, list_scans
 from oculomics.storage import Location
@@ -21,7 +22,7 @@ def upload(release: Release, destination: Location) -> int:
         raise BadInputError(f"{destination} already holds a release. Give each its own folder.")
     check_files(release, (), [])
     parts = set(release.parts(range(1, 23))) - {*release.image_folders}
-    names = sorted(parts | {*list_scans(release)["file"].dropna()})
+    names = sorted(parts | {*list_scans(release)["file"].dropna(), *automorph.files(release)})
     for faulty, fault, remedy in (
         ([n for n in names if _escapes(n)], "lie outside its folder", "Move or link them into it."),
         (_absent(release, names), "are missing", "Restore them, or run `oculomics init` again."),

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from oculomics.release import automorph
 from oculomics.release.manifest import Release
 from oculomics.release.ukb.fields import IMAGE_FIELDS
 
@@ -40,6 +41,6 @@ def _images(release: Release, folder: str) -> Iterator[tuple[int, Scan, str]]:
     for name in (release.root / folder).names():
         if found := IMAGE_NAME.fullmatch(posixpath.basename(name)):
             field, visit, repeat = map(int, found.groups()[1:])
-            if field in IMAGE_FIELDS:
+            if field in IMAGE_FIELDS and not automorph.OUTPUT.search(f"{folder}/{name}"):
                 scan = found[1], *IMAGE_FIELDS[field], visit, repeat
                 yield preferences[field], scan, posixpath.normpath(f"{folder}/{name}")

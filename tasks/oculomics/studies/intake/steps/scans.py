@@ -13,11 +13,14 @@ from oculomics.runtime.step import Size, Source, step
 from oculomics.storage import Location
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from oculomics.imaging.cache import ScanCache
 
 CACHE_VERSION = 1
 """Raise it whenever a scan would decode to other bytes. Every scan is then decoded again."""
 SCANS_FROM = "scans from this source"
+RESTORE = "Restore the files, correct `recipe.slices`"
 LISTED = 4
 FIRST_LATE_VISIT = 2
 
@@ -42,7 +45,7 @@ class DecodedScans(Source):
 
     def fingerprint(self) -> object:
         """Which cache this is. The table of scans says what is read from it."""
-        return digest_value([asdict(self.recipe), CACHE_VERSION])[:16]
+        return digest_value([asdict(self.recipe), CACHE_VERSION, *self.recipe.processing])[:16]
 
     def storage(self) -> Location:
         """A new recipe or version gets a new folder."""
@@ -100,25 +103,42 @@ def decode_scans(
     note_owners(cache.run.workspace, chosen)
     decoded, small = ingest(chosen, folder.root(), cache.open())
     faulty = decoded.dropna(subset="fault")
-    causes = ", ".join(f"{n:,} {fault}" for fault, n in faulty["fault"].value_counts().items())
-    summary = f"{len(faulty):,} of {len(decoded):,} {modality} scans could not be used ({causes})."
-    if len(faulty) > max_set_aside * len(decoded) or len(faulty) == len(decoded):
-        raise BadInputError(
-            f"{summary} Restore the files, correct `recipe.slices`, or raise `max_set_aside`.",
-            details=faulty[["file", "fault"]].to_csv(index=False),
-        )
+    warnings = check_set_aside(decoded, modality, max_set_aside, RESTORE)
     scans.write(decoded.drop(index=faulty.index, columns=["file", "fault", "quality"]))
     set_aside.write(faulty[["participant_id", "file", "fault"]])
     thumbnails.write(small)
     write_claim(claim, cache.storage(), decoded["digest"])
-    warnings = [summary] if len(faulty) else []
-    late = int((decoded["visit"] >= FIRST_LATE_VISIT).sum())
-    if 0 < late < len(decoded):
-        warnings.append(
-            f"{late:,} of {len(decoded):,} scans are from a third or later visit, and are pooled "
-            "with earlier ones. The scanner may differ: UK Biobank changed its own in late 2022."
+    notes.write({"warnings": [*warnings, *check_visits(decoded)]})
+
+
+def tally(reasons: "pd.Series") -> str:
+    """How many scans have each reason, commonest first."""
+    return ", ".join(f"{n:,} {reason}" for reason, n in reasons.value_counts().items())
+
+
+def check_set_aside(
+    decoded: "pd.DataFrame", modality: str, max_set_aside: float, remedy: str
+) -> list[str]:
+    """Warn of the scans that have a `fault`, or stop if there are too many."""
+    faulty = decoded.dropna(subset="fault")
+    causes = tally(faulty["fault"])
+    summary = f"{len(faulty):,} of {len(decoded):,} {modality} scans could not be used ({causes})."
+    if len(faulty) > max_set_aside * len(decoded) or len(faulty) == len(decoded):
+        raise BadInputError(
+            f"{summary} {remedy}, or raise `max_set_aside`.",
+            details=faulty[["file", "fault"]].to_csv(index=False),
         )
-    notes.write({"warnings": warnings})
+    return [summary] if len(faulty) else []
+
+
+def check_visits(scans: "pd.DataFrame") -> list[str]:
+    """Warn if early and late visits are pooled."""
+    late = int((scans["visit"] >= FIRST_LATE_VISIT).sum())
+    warning = (
+        f"{late:,} of {len(scans):,} scans are from a third or later visit, and are pooled "
+        "with earlier ones. The scanner may differ: UK Biobank changed its own in late 2022."
+    )
+    return [warning] if 0 < late < len(scans) else []
 
 
 @step(image="analysis")
