@@ -9,7 +9,7 @@ SEARCH_PX = 256
 ABOVE_BORDER = 6
 """Grey levels by which the field outshines the border, at the least."""
 BRIGHTEST_BORDER = 40
-TRIALS, ON_CIRCLE_PX = 128, 1.2
+TRIALS, REFITS, ON_CIRCLE_PX = 128, 3, 1.2
 MIN_ARC = 0.2
 """The share of a circle's rim that must be seen."""
 
@@ -122,6 +122,8 @@ def _fit_circle(points: np.ndarray, frame_px: int) -> tuple[float, float, float]
     if not agree.any():
         return None
     best = agree[agree.sum(axis=1).argmax()]
-    x, y, c = np.linalg.lstsq(design[best], target[best])[0]
-    radius = float(np.sqrt(c + x**2 + y**2))
+    for _ in range(REFITS):
+        x, y, c = np.linalg.lstsq(design[best], target[best])[0]
+        radius = float(np.sqrt(c + x**2 + y**2))
+        best = np.abs(np.hypot(points[:, 0] - x, points[:, 1] - y) - radius) < ON_CIRCLE_PX
     return (float(x), float(y), radius) if best.sum() > MIN_ARC * 2 * np.pi * radius else None

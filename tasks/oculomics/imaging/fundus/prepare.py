@@ -1,5 +1,6 @@
 """A photograph's file to what the cache holds of it."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +17,7 @@ from oculomics.storage import Location
 
 MIN_PX, MAX_ASPECT = 32, 4
 MAX_OFFSET = 0.05
-"""Of AutoMorph's crop from ours, as a share of its width."""
+"""Of AutoMorph's centre from ours, as a share of the field's width."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,8 @@ class AutomorphMask:
     def coverage(self, field: Field, size_px: int) -> np.ndarray:
         """The mask, put back on the photograph and then cropped as the photograph is."""
         ours, theirs = field.square, self.square(*field.frame)
-        across, down = ours.left - theirs.left, ours.top - theirs.top
-        margin = (ours.side - theirs.side) / 2
-        if max(abs(across + margin), abs(down + margin)) > MAX_OFFSET * theirs.side:
+        centre = ours.top + ours.side / 2, ours.left + ours.side / 2
+        if math.dist(centre, (self.row, self.column)) > MAX_OFFSET * ours.side:
             raise UnusableScanError("not where AutoMorph found the field of view")
         try:
             mask = open_image(self.file.read() or b"", colour=False).read(0)
@@ -49,7 +49,9 @@ class AutomorphMask:
         if mask.shape[0] != mask.shape[1]:
             raise UnusableScanError("with an AutoMorph mask that is not square")
         placed = resize((mask > mask.max() / 2) * np.uint8(255), theirs.side)
-        return Square(across, down, ours.side).crop(placed, size_px)
+        return Square(ours.left - theirs.left, ours.top - theirs.top, ours.side).crop(
+            placed, size_px
+        )
 
 
 def examine(photograph: np.ndarray, field: Field) -> tuple[np.ndarray, dict[str, float]]:
