@@ -6,7 +6,7 @@ import numpy as np
 WORKING_PX = 512
 """A larger field is shrunk to this. A smaller one is never enlarged."""
 SCALES_PX, FINEST_PX = (0.8, 1.6), 0.7
-BACKGROUND_PX, RIM_PX, MIN_LENGTH_PX = 25, 4, 20
+BACKGROUND_PX, RIM_PX, EDGE_PX, MIN_LENGTH_PX = 25, 4, 9, 20
 PEDESTAL = 16
 """Grey levels added before dividing by the background, so that a dark image gains no contrast."""
 BLOB_PENALTY = 0.5
@@ -23,8 +23,8 @@ def find_ridges(crop: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, float
     The green channel is first divided by its local mean, so exposure and vignetting cancel.
     """
     scale = len(crop) / WORKING_PX
-    rim = np.ones((2 * max(round(RIM_PX * scale), 2) + 1,) * 2, np.uint8)
-    core = cv2.erode(inside.view(np.uint8), rim, borderValue=0).astype(np.float32)
+    depth = cv2.distanceTransform(np.pad(inside, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    core = (depth > max(RIM_PX * scale, 2)).astype(np.float32)
     green = (crop[..., 1] + np.float32(PEDESTAL)) * core
     window = (max(round(BACKGROUND_PX * scale), 9) | 1,) * 2
     background = cv2.blur(green, window) / np.maximum(cv2.blur(core, window), 1e-3)
@@ -40,7 +40,8 @@ def find_ridges(crop: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, float
     # This kernel cancels smooth shading and straight rows, and multiplies white noise by 6.
     rough = np.abs(cv2.Sobel(contrast, -1, 2, 2)[::3, ::3][core[::3, ::3] > 0])
     noise = float(np.median(rough)) / 0.6745 / 6 if rough.size else 0.0
-    return ridges * core, NOISE_MULTIPLE * noise
+    # Light that fades towards the rim makes a ridge of the core's own edge.
+    return ridges * (depth > max(EDGE_PX * scale, 3)), NOISE_MULTIPLE * noise
 
 
 def trace(ridges: np.ndarray, weak: float) -> np.ndarray:
