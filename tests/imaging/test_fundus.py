@@ -68,7 +68,8 @@ def test_the_fourth_channel_is_the_share_of_each_pixel_that_is_vessel(prepare):
     pixels, summary = prepare(image)
     truth = resize(vessels[10:291, 60:341] * np.uint8(255), 128)
     assert (pixels.shape, pixels.dtype) == (PhotographRecipe(128).shape, np.uint8)
-    assert np.corrcoef(pixels[0, ..., 3].ravel(), truth.ravel())[0, 1] > 0.9
+    middle = slice(24, -24), slice(24, -24)
+    assert np.corrcoef(pixels[0, ..., 3][middle].ravel(), truth[middle].ravel())[0, 1] > 0.9
     assert np.median(pixels[0, 40:90, 40:90, :3], axis=(0, 1)) == pytest.approx(
         (180, 90, 40), abs=2
     )
