@@ -7,7 +7,7 @@ import pytest
 from skimage.filters import sato
 from sklearn.metrics import roc_auc_score
 
-from oculomics.imaging.fundus.field import Square, find_field, resize
+from oculomics.imaging.fundus.field import Square, find_field
 from oculomics.imaging.fundus.options import Grading, PhotographRecipe
 from oculomics.imaging.fundus.prepare import AutomorphMask, examine, prepare_photograph
 from oculomics.imaging.fundus.quality import rejection
@@ -66,10 +66,9 @@ def test_a_photograph_without_a_border_is_kept_whole():
 def test_the_fourth_channel_is_the_share_of_each_pixel_that_is_vessel(prepare):
     image, vessels = draw()
     pixels, summary = prepare(image)
-    truth = resize(vessels[10:291, 60:341] * np.uint8(255), 128)
+    truth = find_field(image).square.crop(vessels * np.uint8(255), 128)
     assert (pixels.shape, pixels.dtype) == (PhotographRecipe(128).shape, np.uint8)
-    middle = slice(24, -24), slice(24, -24)
-    assert np.corrcoef(pixels[0, ..., 3][middle].ravel(), truth[middle].ravel())[0, 1] > 0.9
+    assert np.corrcoef(pixels[0, ..., 3].ravel(), truth.ravel())[0, 1] > 0.9
     assert np.median(pixels[0, 40:90, 40:90, :3], axis=(0, 1)) == pytest.approx(
         (180, 90, 40), abs=2
     )
