@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import torch
@@ -12,6 +12,9 @@ from torch.nn import functional
 
 from oculomics.imaging.cache import Runs, ScanCache, StagedRun, stored_order
 from oculomics.storage import Remote
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 STAGED_SLICES = 8
 
@@ -26,6 +29,11 @@ class Scans:
     """Right eyes, which are flipped to look like left ones."""
     only: range | None = None
     """The places in each file that may be used, if not all."""
+
+    @classmethod
+    def of(cls, table: "pd.DataFrame", cache: Runs) -> Self:
+        """Those of a table with `digest` and `eye`."""
+        return cls(cache, table["digest"].to_numpy(), table["eye"].isin(["right"]).to_numpy())
 
     def __len__(self) -> int:
         return len(self.digests)
@@ -73,6 +81,12 @@ class Scans:
                 cache = StagedRun.copy(cache, list(self.digests), run, staged)
             yield from (replace(self, cache=cache, only=range(at, at + 1)) for at in run)
         staged.unlink(missing_ok=True)
+
+
+def in_parts(items: np.ndarray, width: int) -> list[np.ndarray]:
+    """In order, with at most this many in each."""
+    width = max(width, 1)
+    return [items[first : first + width] for first in range(0, len(items), width)]
 
 
 def as_images(pixels: torch.Tensor, mirrored: torch.Tensor) -> torch.Tensor:

@@ -9,7 +9,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from oculomics.imaging.batches import Scans, as_images, draw_moves, move
+from oculomics.imaging.batches import Scans, as_images, draw_moves, in_parts, move
 from oculomics.imaging.network import SliceNetwork
 from oculomics.imaging.options import Training
 from oculomics.training import devices
@@ -97,7 +97,7 @@ class LabelledScans:
     def tune_batches(self, share: Share) -> list[Reading]:
         """The same slices every time."""
         own, width = share.of(self.tune), _images_at_once(self.scans, self.batch_size) // self.run
-        return [partial(self._read, part, 0) for part in _parts(own, width)]
+        return [partial(self._read, part, 0) for part in in_parts(own, width)]
 
     def _read(self, chosen: np.ndarray, epoch: int) -> Batch:
         starts = self.scans.starts(self.run)
@@ -150,7 +150,7 @@ def predict(
 ) -> np.ndarray:
     """`scans x slices` logits, with the slices in their natural order."""
     count, first = len(scans.places), scans.places.start
-    parts = _parts(np.arange(len(scans)), _images_at_once(scans, batch_size) // count)
+    parts = in_parts(np.arange(len(scans)), _images_at_once(scans, batch_size) // count)
     readings = [partial(scans.read, part, np.full(len(part), first), count) for part in parts]
     logits = torch.empty(len(scans) * count, device=device)
     with devices.advising_on_memory():
@@ -169,8 +169,3 @@ def predict(
 def _images_at_once(scans: Scans, batch_size: int) -> int:
     """Without gradients, a batch can be larger. That matters only for small images."""
     return max(batch_size, CPU_BATCH_PIXELS // scans.cache.recipe.size_px**2)
-
-
-def _parts(items: np.ndarray, width: int) -> list[np.ndarray]:
-    width = max(width, 1)
-    return [items[first : first + width] for first in range(0, len(items), width)]

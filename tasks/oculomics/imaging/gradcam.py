@@ -35,12 +35,13 @@ def explain(
             for rows in torch.split(
                 torch.from_numpy(np.flatnonzero(by_network == number)), AT_ONCE
             ):
-                heat[rows] += _peak_of_one(grad_cam(network, stage, images[rows], position[rows]))
+                heat[rows] += peak_of_one(grad_cam(network, stage, images[rows], position[rows]))
     heat = torch.where(mirrored[:, None, None], heat.flip(2), heat)
-    return pixels.numpy(), _peak_of_one(heat).numpy()
+    return pixels.numpy(), peak_of_one(heat).numpy()
 
 
-def _peak_of_one(heat: torch.Tensor) -> torch.Tensor:
+def peak_of_one(heat: torch.Tensor) -> torch.Tensor:
+    """Each map over its own highest value."""
     return heat / heat.amax(dim=(1, 2), keepdim=True).clamp(min=1e-30)
 
 
@@ -67,9 +68,16 @@ def grad_cam(
     """`images x height x width`: where each image raises its logit, on no particular scale."""
     with Watch(network.backbone, stage) as watch:
         logits = network.eval()(images, position)
-    activation, gradient = watch.against(logits)
-    heat = (activation * gradient.mean(dim=(2, 3), keepdim=True)).sum(dim=1, keepdim=True)
-    return functional.interpolate(heat.relu(), images.shape[2:], mode="bilinear")[:, 0]
+    return class_map(*watch.against(logits), images.shape[2:])
+
+
+def class_map(
+    activation: torch.Tensor, gradient: torch.Tensor, size: torch.Size, *, by_cell: bool = False
+) -> torch.Tensor:
+    """Grad-CAM, or `by_cell` Layer-CAM (Jiang et al. 2021), where each cell has its own weights."""
+    weights = gradient.relu() if by_cell else gradient.mean(dim=(2, 3), keepdim=True)
+    heat = (activation * weights).sum(dim=1, keepdim=True)
+    return functional.interpolate(heat.relu(), size, mode="bilinear")[:, 0]
 
 
 def _stages(backbone: Any) -> list[str]:

@@ -9,6 +9,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Protocol
@@ -116,9 +117,10 @@ class Trainer:
         self.model, self.examples, self.schedule, self.seed = model, examples, schedule, seed
         self.device, self.share, self.checkpoint = device, share, checkpoint
         self.parameters = list(model.parameters())
-        self.optimiser = torch.optim.AdamW(
-            self.parameters, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
-        )
+        by_rate = groupby(model.named_parameters(), lambda named: schedule.rate_of(named[0]))
+        groups = [{"lr": rate, "params": [each for _, each in own]} for rate, own in by_rate]
+        self.optimiser = torch.optim.AdamW(groups, weight_decay=schedule.weight_decay, fused=True)
+        self.judged_from = max(examples.epochs_per_pass, schedule.warm_from)
         self.plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(
             self.optimiser, factor=0.1, patience=schedule.plateau_epochs - 1
         )
@@ -135,7 +137,7 @@ class Trainer:
     def is_finished(self) -> bool:
         """Out of epochs, or out of patience."""
         epochs = len(self.progress.curve)
-        waited = min(self._since_best, epochs - self.examples.epochs_per_pass)
+        waited = min(self._since_best, epochs - self.judged_from)
         return epochs >= self.schedule.epochs or waited >= self.schedule.patience_epochs
 
     @property
@@ -152,7 +154,7 @@ class Trainer:
             {"epoch": epoch, "fit_loss": fit_loss, "tune_loss": tune_loss, "learning_rate": rate}
         )
         log.info("epoch %d: loss %.4f, validation %.4f", epoch, fit_loss, tune_loss)
-        if epoch >= self.examples.epochs_per_pass:
+        if epoch >= self.judged_from:
             self.plateau.step(tune_loss)
         if self._since_best == 0:
             self.best = {name: t.clone() for name, t in self.model.state_dict().items()}
@@ -167,14 +169,25 @@ class Trainer:
             # Seeded afresh wherever a run can resume, so no generator's state needs saving.
             stream = [self.seed, epoch, progress.step, self.share.rank]
             torch.manual_seed(np.random.default_rng(stream).integers(2**63))
-            steps = min(STRETCH, len(readings) - progress.step)
-            total = torch.stack([self._step(next(batches)) for _ in range(steps)]).sum()
-            progress.step += steps
+            steps = range(progress.step, min(progress.step + STRETCH, len(readings)))
+            paces = [self.schedule.pace(epoch, step, len(readings)) for step in steps]
+            total = torch.stack([self._paced_step(next(batches), pace) for pace in paces]).sum()
+            progress.step = steps.stop
             progress.loss += _finite(float(self.share.total(total)))
             if time.monotonic() - self.saved_at > CHECKPOINT_SECONDS:
                 log.info("epoch %d: step %d of %d", epoch, progress.step, len(readings))
                 self._save()
         return progress.loss / len(readings)
+
+    def _paced_step(self, batch: devices.Batch, pace: float) -> torch.Tensor:
+        """The rates are put back afterwards, as the plateau schedule keeps its state in them."""
+        rates = [(group, group["lr"]) for group in self.optimiser.param_groups]
+        for group, rate in rates:
+            group["lr"] = rate * pace
+        loss = self._step(batch)
+        for group, rate in rates:
+            group["lr"] = rate
+        return loss
 
     def _step(self, batch: devices.Batch) -> torch.Tensor:
         with devices.mixed_precision(self.device):
@@ -225,7 +238,7 @@ class Trainer:
             own["step"] = own["step"].clone()
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": state})
         self.scaler.load_state_dict(facts["scaler"])
-        for epoch in self.progress.curve[self.examples.epochs_per_pass - 1 :]:
+        for epoch in self.progress.curve[self.judged_from - 1 :]:
             self.plateau.step(epoch["tune_loss"])
 
 

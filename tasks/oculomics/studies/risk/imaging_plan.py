@@ -7,6 +7,7 @@ from oculomics.imaging.options import Network
 from oculomics.runtime.plan import Node, Plan, Ref, outputs_of
 from oculomics.runtime.step import Step
 from oculomics.studies.intake.plan import Intake
+from oculomics.studies.intake.steps.pretrained import Pretrained
 from oculomics.studies.intake.steps.scans import DecodedScans
 from oculomics.studies.risk.settings import Imaging, RiskStudy, Scoring, short_name
 from oculomics.studies.risk.steps import architectures, fusion, imaging, maps
@@ -102,7 +103,7 @@ class _Arm:
         self.weights: dict[str, Ref] = {}
 
     def prepare(self) -> Ref:
-        pretrained, recipe = imaging.Pretrained(self.network.weights), self.options.recipe
+        pretrained, recipe = Pretrained(self.network.weights), self.options.recipe
         return self._add(
             imaging.prepare_network, pretrained=pretrained, network=self.network, recipe=recipe
         )["start"]

@@ -109,7 +109,7 @@ def in_cache(table: pd.DataFrame, cache: ScanCache) -> "Scans":
     """The scans of a table with `digest` and `eye`."""
     from oculomics.imaging.batches import Scans
 
-    return Scans(cache, table["digest"].to_numpy(), (table["eye"] == "right").to_numpy())
+    return Scans.of(table, cache)
 
 
 def _by_person(scans: pd.DataFrame, logits: np.ndarray) -> pd.DataFrame:

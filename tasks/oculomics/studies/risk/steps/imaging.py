@@ -1,7 +1,5 @@
 """The networks of each paired fold, and their prediction for every slice."""
 
-from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from oculomics.errors import BadInputError
@@ -17,36 +15,14 @@ from oculomics.runtime.artifacts import (
     Table,
 )
 from oculomics.runtime.claims import write_claim
-from oculomics.runtime.step import Size, Source, step
+from oculomics.runtime.step import Size, step
+from oculomics.studies.intake.steps.pretrained import WEIGHTS, Pretrained
 from oculomics.studies.intake.steps.scans import DecodedScans, GrowingCache
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from oculomics.imaging.batches import Scans
-
-WEIGHTS = "model.safetensors"
-
-
-@dataclass
-class Pretrained(Source):
-    """The weights that training starts from."""
-
-    weights: str
-
-    def file(self) -> Path | None:
-        """Their file, if they come from a folder."""
-        if self.weights in ("hub", "random"):
-            return None
-        path = self.run.study_file.parent / Path(self.weights).expanduser() / WEIGHTS
-        if not path.is_file():
-            raise BadInputError(f"{path} is missing. Correct the network's `weights`.")
-        return path
-
-    def fingerprint(self) -> object:
-        """A file's content. Weights on the hub are fixed by the architecture's name."""
-        file = self.file()
-        return file and self.run.workspace.digests.of_files([file])
 
 
 class ScoredScans(GrowingCache):

@@ -1,0 +1,1 @@
+"""The adversarial autoencoder that turns a retinal image into embeddings."""
