@@ -11,7 +11,7 @@ import pandas as pd
 
 from benchmarks._cohort import write_genotypes, write_tables
 from benchmarks._timing import OCULOMICS, measure
-from oculomics.genetics import threads
+from oculomics import threads
 from oculomics.genetics.options import Ldpred
 from oculomics.genetics.variants import read_variants
 

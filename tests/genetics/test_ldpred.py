@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 
-from oculomics.genetics import heritability, threads
+from oculomics import threads
+from oculomics.genetics import heritability
 from oculomics.genetics.banded import ROWS, UNIT, BandedLd
 from oculomics.genetics.gwas import run_gwas
 from oculomics.genetics.heritability import estimate_heritability

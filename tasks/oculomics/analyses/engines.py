@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from oculomics import threads
 from oculomics.errors import BadInputError, RunError
-from oculomics.genetics import gwas, threads
+from oculomics.genetics import gwas
 from oculomics.genetics.genotypes import Genotypes, write_pgen
 from oculomics.genetics.null_models import with_intercept
 from oculomics.genetics.options import Gwas

@@ -14,9 +14,9 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
+from oculomics import threads
 from oculomics.errors import BadInputError
 from oculomics.files import FORMULA
-from oculomics.genetics import threads
 from oculomics.genetics.gwas import Associations
 from oculomics.genetics.plink2 import Source
 

@@ -10,10 +10,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
+from oculomics import threads
 from oculomics.analyses import outputs
 from oculomics.analyses.people import shared_people
 from oculomics.errors import BadInputError
-from oculomics.genetics import matching, threads
+from oculomics.genetics import matching
 from oculomics.genetics.adjustment import adjust_for_ancestry
 from oculomics.genetics.frozen import Weights
 from oculomics.genetics.genotypes import Genotypes, among_views

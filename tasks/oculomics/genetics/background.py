@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from oculomics import threads
 from oculomics.errors import BadInputError
-from oculomics.genetics import ridge, stacking, threads
+from oculomics.genetics import ridge, stacking
 from oculomics.genetics.genotypes import Genotypes
 from oculomics.genetics.null_models import (
     fit_logistic,

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oculomics.genetics.kernels import kernel
 from oculomics.genetics.stored import StoredArrays
+from oculomics.kernels import kernel
 
 ROWS = 64
 UNIT = 32767

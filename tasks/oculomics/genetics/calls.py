@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from oculomics.genetics.blocks import Sums
-from oculomics.genetics.kernels import kernel
 from oculomics.genetics.lookup import BYTE_CODES, PER_WORD, multiply
+from oculomics.kernels import kernel
 
 LOW = np.uint64(0x5555555555555555)
 """The lower bit of every call."""

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from oculomics.genetics.blocks import Sums
-from oculomics.genetics.kernels import kernel
+from oculomics.kernels import kernel
 
 
 @dataclass(frozen=True)

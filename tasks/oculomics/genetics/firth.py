@@ -3,8 +3,8 @@
 import numpy as np
 
 from oculomics.genetics.blocks import Block
-from oculomics.genetics.kernels import kernel
 from oculomics.genetics.null_models import Panel
+from oculomics.kernels import kernel
 
 CELLS = 2**19
 F = np.float32

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pgenlib
 
+from oculomics import threads
 from oculomics.cohort.ids import read_sample_ids
 from oculomics.errors import BadInputError
-from oculomics.genetics import threads
 from oculomics.genetics.blocks import Block
 from oculomics.genetics.calls import Calls
 from oculomics.genetics.dosages import Dosages

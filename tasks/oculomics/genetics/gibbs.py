@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from oculomics.genetics.banded import ROWS, UNIT, BandedLd
-from oculomics.genetics.kernels import kernel
+from oculomics.kernels import kernel
 
 F = np.float32
 

@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from oculomics.genetics import threads
+from oculomics import threads
 from oculomics.genetics.blocks import Block
 from oculomics.genetics.firth import Firth
 from oculomics.genetics.genotypes import Genotypes

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oculomics.genetics import threads
+from oculomics import threads
 from oculomics.genetics.banded import BandedLd
 from oculomics.genetics.stored import Sumstats
 

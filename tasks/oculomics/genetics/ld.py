@@ -7,10 +7,10 @@ import numpy as np
 from oculomics.errors import BadInputError
 from oculomics.genetics.banded import ROWS, UNIT, BandedLd
 from oculomics.genetics.genotypes import Genotypes
-from oculomics.genetics.kernels import kernel
 from oculomics.genetics.null_models import orthonormal_basis
 from oculomics.genetics.options import LdWindow
 from oculomics.genetics.stored import allocate
+from oculomics.kernels import kernel
 
 BLOCK = 256
 MAX_ENTRIES = 2_000_000_000

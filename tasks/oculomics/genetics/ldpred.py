@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from oculomics.genetics import threads
+from oculomics import threads
 from oculomics.genetics.banded import BandedLd
 from oculomics.genetics.gibbs import Chains
 from oculomics.genetics.options import Ldpred

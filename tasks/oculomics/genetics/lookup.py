@@ -11,7 +11,7 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from oculomics.genetics.kernels import kernel
+from oculomics.kernels import kernel
 
 LANES = 16
 PER_WORD = 32

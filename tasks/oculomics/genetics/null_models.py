@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from oculomics.genetics import threads
+from oculomics import threads
 
 MIN_RESIDUAL_DF = 10
 

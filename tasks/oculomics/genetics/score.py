@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from oculomics.genetics import threads
+from oculomics import threads
 from oculomics.genetics.dosages import Dosages
 from oculomics.genetics.genotypes import DENSE_CELLS, Genotypes
 

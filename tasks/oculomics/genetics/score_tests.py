@@ -3,8 +3,8 @@
 import numpy as np
 
 from oculomics.genetics.blocks import Block
-from oculomics.genetics.kernels import kernel
 from oculomics.genetics.null_models import Panel
+from oculomics.kernels import kernel
 
 FIELDS = BETA, SE, N, FREQUENCY, DF = range(5)
 ERROR = 1e-3

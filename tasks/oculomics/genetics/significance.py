@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from oculomics.genetics.kernels import kernel
+from oculomics.kernels import kernel
 
 
 @kernel(error_model="numpy")
