@@ -12,7 +12,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from oculomics.cli import genetics
+from oculomics.cli import associating, genetics
 from oculomics.errors import BadInputError, RunError, SetupError, safe_message
 
 # Rich tracebacks print local variables, which here hold participants' data.
@@ -24,6 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(genetics.app)
+app.add_typer(associating.app)
 
 
 class StudyKind(StrEnum):

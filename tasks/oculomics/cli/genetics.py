@@ -18,6 +18,7 @@ Genotypes = Annotated[
     list[Path], Option(help="A .bed, .pgen, .bgen or VCF file, or its prefix. May be repeated.")
 ]
 Covariates = Annotated[Path | None, Option(help="A table of covariates. Text is categorical.")]
+Categorical = Annotated[list[str] | None, Option(help="A covariate whose numbers are categories.")]
 Threads = Annotated[int | None, Option(min=1, help="[default: every core that it may use]")]
 Build = Annotated[str | None, Option(help="The genotypes' genome build, such as GRCh37.")]
 DropAmbiguous = Annotated[
@@ -44,9 +45,7 @@ def gwas(
     quantitative: Annotated[
         bool, Option("--quantitative", help="Treat no trait as binary.")
     ] = False,
-    categorical: Annotated[
-        list[str] | None, Option(help="A covariate whose numbers are categories.")
-    ] = None,
+    categorical: Categorical = None,
     min_mac: Annotated[float, Option(min=0, help="Least minor allele count, per trait.")] = 5,
     firth_below_p: Annotated[
         float, Option(min=1e-300, max=1, help="Refit binary traits' p-values under this.")
@@ -54,11 +53,11 @@ def gwas(
     threads: Threads = None,
 ) -> None:
     """Test many traits against every variant, in one pass."""
-    _begin(threads)
+    begin(threads)
     from oculomics.analyses.gwas import gwas as run
     from oculomics.genetics.options import Gwas
 
-    _settled(run)(
+    settled(run)(
         genotypes,
         phenotypes,
         out,
@@ -98,13 +97,13 @@ def ldpred(
     threads: Threads = None,
 ) -> None:
     """Turn summary statistics into a PGS Catalog scoring file, by LDpred2."""
-    _begin(threads)
+    begin(threads)
     from oculomics.analyses.ldpred import ldpred as run
     from oculomics.genetics.options import Ldpred, LdWindow
 
     if p and model != "grid":
         raise BadInputError("Only the grid model takes --p. Add --model grid.")
-    _settled(run)(
+    settled(run)(
         sumstats,
         reference,
         out,
@@ -135,16 +134,16 @@ def score(
     threads: Threads = None,
 ) -> None:
     """Sum each person's weighted dosages, for many scores in one pass."""
-    _begin(threads)
+    begin(threads)
     from oculomics.analyses.score import score as run
 
-    table = _settled(run)(
+    table = settled(run)(
         genotypes, weights, out, build=build, components=components, drop_ambiguous=drop_ambiguous
     )
     print(f"Wrote {table.shape[1] - 1} scores for {len(table):,} people to {out}")
 
 
-def _begin(threads: int | None) -> None:
+def begin(threads: int | None) -> None:
     """The libraries read their thread counts on import, and collecting garbage then only delays."""
     from oculomics.cli.lines import show_progress_lines
 
@@ -154,7 +153,8 @@ def _begin(threads: int | None) -> None:
     show_progress_lines()
 
 
-def _settled(run: T) -> T:
+def settled(run: T) -> T:
+    """Collect garbage again, now that importing `run` is over."""
     gc.freeze()
     gc.enable()
     return run
