@@ -72,7 +72,10 @@ def race_cox(rng: np.random.Generator, n: int = 60_000, cases: int = 2_300) -> f
 
 
 def race_cca(rng: np.random.Generator, n: int = 20_000) -> float:
-    """Our whole analysis over its 1,000 permutations, against one fit to shuffled rows."""
+    """Our whole analysis of ten modes, over its permutations, against a fit to shuffled rows.
+
+    scikit-learn's time grows with the modes, and it is asked for only its default of two.
+    """
     options = Canonical(winsor=0)
     shared = rng.normal(size=(n, options.modes)) * np.geomspace(0.2, 0.05, options.modes)
     x, y = (
@@ -81,8 +84,8 @@ def race_cca(rng: np.random.Generator, n: int = 20_000) -> float:
     )
     analyse = partial(canonical_modes, x, y, None, options, rng)
     ours, found = timed("ours", options.permutations, analyse)
-    shuffled = y.to_numpy()[rng.permutation(n)]
-    theirs, _ = timed("scikit-learn", 1, lambda: CCA(options.modes).fit(x, shuffled))
+    shuffles = (y.to_numpy()[rng.permutation(n)] for _ in range(3))
+    theirs, _ = timed("scikit-learn", 3, lambda: [CCA().fit(x, each) for each in shuffles])
     u, v = CCA(3, tol=1e-10).fit_transform(x, y)
     expected = [np.corrcoef(pair)[0, 1] for pair in zip(u.T, v.T, strict=True)]
     gap = np.abs(found.modes["correlation"][:3] - expected).max()

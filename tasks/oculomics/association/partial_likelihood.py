@@ -1,5 +1,6 @@
 """One Cox model: Efron's partial likelihood, and Newton's method on it."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -11,6 +12,7 @@ from oculomics.kernels import kernel
 MAX_EVALUATIONS = 100
 TOLERANCE = 1e-6
 """The last step, in standard errors."""
+TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
 
 class RiskSets(NamedTuple):
@@ -78,6 +80,17 @@ def maximise(z: np.ndarray, cuts: np.ndarray, start: np.ndarray) -> Fit | None:
     return None
 
 
+@kernel(fastmath={"contract"}, forceinline=True)
+def _exp(x: float) -> float:
+    """Without a call to the C library, a loop over this is vectorised."""
+    x = min(max(x, -709.0), 710.0)
+    twos = np.floor(x * (1 / math.log(2)) + 0.5)
+    rest, series = x - twos * math.log(2), 0.0
+    for coefficient in TAYLOR:
+        series = series * rest + coefficient
+    return series * np.int64((np.int32(twos) + 1023) << 52).view(np.float64)
+
+
 @kernel(fastmath={"reassoc", "contract"}, error_model="numpy")
 def _evaluate(
     z: np.ndarray, beta: np.ndarray, cuts: np.ndarray, events: int
@@ -98,7 +111,7 @@ def _evaluate(
         for i in range(cuts[k], cuts[k + 1]):
             likelihood += w[i]
     for i in range(n):
-        w[i] = np.exp(w[i])
+        w[i] = _exp(w[i])
 
     running = np.zeros((len(cuts), p + 1))
     for k in range(1, len(cuts)):
