@@ -40,7 +40,8 @@ def test_the_command_matches_lifelines_on_shuffled_tables_of_any_format(project,
     table = pd.get_dummies(table, drop_first=True)
     fit = CoxPHFitter().fit(table, "AMD_time", "AMD_event", fit_options=tight)
     expected = fit.summary.loc["Width um", ["coef", "se(coef)", "p"]]
-    assert found.iloc[0, :6].tolist() == pytest.approx(["Width um", "AMD", *expected, 75], rel=1e-5)
+    assert found.iloc[0, :2].tolist() == ["Width um", "AMD"]
+    assert found.iloc[0, 2:6].tolist() == pytest.approx([*expected, 75], rel=1e-5)
     assert found.iloc[1, 2:5].isna().all()
 
 

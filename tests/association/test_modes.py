@@ -34,8 +34,14 @@ def tables(n=800, p=12, q=10, strengths=(1.0, 0.5), covariates=2, seed=0):
 
 
 def prepared(table, c=None):
-    values = np.asarray(winsorize(table.to_numpy(copy=True), (0.01, 0.01), axis=0))
-    return values if c is None else values - LinearRegression().fit(c, values).predict(c)
+    def clipped(values):
+        return np.asarray(winsorize(np.array(values), (0.01, 0.01), axis=0))
+
+    def predicted(values):
+        return 0 if c is None else LinearRegression().fit(c, values).predict(c)
+
+    values = clipped(table - predicted(clipped(table)))
+    return values - predicted(values)
 
 
 def matrix(found, side, column):
@@ -75,12 +81,21 @@ def test_the_planted_modes_are_kept_and_a_shared_covariate_makes_none(method, op
     assert null["unadjusted"][0] > 0.7
 
 
+def test_winsorising_tames_an_outlier_and_makes_no_mode_out_of_a_strong_covariate():
+    x, y, c = tables(8_000, 40, 40, strengths=(), covariates=1)
+    x, y = (table.add(3 * c[0], axis=0) for table in (x, y))
+    clean = canonical_modes(x, y, c, Canonical(winsor=0, permutations=1), seeded()).modes
+    x.loc[0, "x0"] = y.loc[0, "y0"] = 1e7
+    found = canonical_modes(x, y, c, Canonical(permutations=1), seeded()).modes
+    np.testing.assert_allclose(found["correlation"], clean["correlation"], atol=0.005)
+
+
 @pytest.mark.parametrize("strengths", [(), (3.0,)])
 def test_the_first_null_modes_p_value_is_uniform_after_many_covariates(strengths):
     """Plain shuffles of these residuals, or a comparison with the same mode, would not be."""
     options, p = Canonical(winsor=0, permutations=49, modes=2), []
     for seed in range(200):
-        x, y, c = tables(60, 4, 6, strengths, covariates=20, seed=seed)
+        x, y, c = tables(120, 4, 6, strengths, covariates=40, seed=seed)
         p.append(canonical_modes(x, y, c, options, seeded(seed)).modes["p_value"][len(strengths)])
     assert stats.kstest(np.array(p) - seeded().random(200) / 50, "uniform").pvalue > 0.01
 

@@ -65,18 +65,35 @@ def prepare(
 
 
 def _side(names: pd.Index, values: np.ndarray, basis: np.ndarray, winsor: float) -> Side:
+    """Clipping bends a variable's line on the covariates, and bends on both sides make a mode.
+
+    So it is the residuals that are clipped, from a line that was fitted to clipped values.
+    """
+    raw = _winsorised(values, winsor)
+    residuals = _winsorised(values - _predicted(raw, basis), winsor)
+    kept = frames.varies(raw) & frames.varies(residuals)
+    raw, values, residuals = frames.centred(raw[:, kept]), values[:, kept], residuals[:, kept]
+    adjusted = np.nan_to_num(residuals - _predicted(residuals, basis))
+    unexplained = np.minimum(adjusted.var(axis=0), np.nanvar(values - _predicted(values, basis), 0))
+    is_left = unexplained > frames.NEGLIGIBLE * raw.var(axis=0)
+    scaled = (each[:, is_left] / each[:, is_left].std(axis=0, ddof=1) for each in (adjusted, raw))
+    return Side(names[kept][is_left], *scaled)
+
+
+def _winsorised(values: np.ndarray, share: float) -> np.ndarray:
     counts, ordered = (~np.isnan(values)).sum(axis=0), np.sort(values, axis=0)
-    cut, columns = (winsor * counts).astype(int), np.arange(len(names))
-    values = np.clip(values, ordered[cut, columns], ordered[counts - 1 - cut, columns])
-    raw = frames.centred(values)
-    adjusted = np.zeros_like(raw)
+    cut, columns = (share * counts).astype(int), np.arange(values.shape[1])
+    return np.asarray(np.clip(values, ordered[cut, columns], ordered[counts - 1 - cut, columns]))
+
+
+def _predicted(values: np.ndarray, basis: np.ndarray) -> np.ndarray:
+    """By least squares, among the people who have each variable."""
+    slopes = np.zeros((basis.shape[1], values.shape[1]))
+    products = basis.T @ np.nan_to_num(values)
     for people, alike in frames.patterns(values):
-        own = basis[people] @ frames.whitener(basis[people])
-        present = raw[:, alike][people]
-        adjusted[np.ix_(people, alike)] = present - own @ (own.T @ present)
-    kept = frames.varies(values) & (adjusted.var(axis=0) > frames.NEGLIGIBLE * raw.var(axis=0))
-    adjusted, raw = adjusted[:, kept], raw[:, kept]
-    return Side(names[kept], adjusted / adjusted.std(axis=0, ddof=1), raw / raw.std(axis=0, ddof=1))
+        root = frames.whitener(basis[people])
+        slopes[:, alike] = root @ root.T @ products[:, alike]
+    return np.asarray(basis @ slopes)
 
 
 def tabulate(
