@@ -107,7 +107,8 @@ def test_macular_degeneration_is_studied_by_editing_yaml_alone(project, tmp_path
     table.filter(regex=r"^(?!p2[78]\d{3}_)").to_csv(
         tmp_path / "data/ukb_participant.csv", index=False
     )
-    (tmp_path / "data/w00000_20260101.csv").unlink()
+    for name in ("w00000_20260101.csv", "ukb_phenome.csv"):
+        (tmp_path / "data" / name).unlink()
     assert "lacks these IDPs" in project.init(tmp_path / "data", "--quick").stdout
     with project.editing("study.yaml") as study:
         study["outcome"] = {

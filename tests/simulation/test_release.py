@@ -42,7 +42,15 @@ def test_each_modality_has_a_cause_of_its_own(small_release):
 
 @pytest.mark.parametrize(
     ("trait", "in_oct", "in_fundus"),
-    [("rnfl", True, True), ("lesion", True, False), ("atrophy", False, True), ("cup", False, True)],
+    [
+        ("rnfl", True, True),
+        ("lesion", True, False),
+        ("atrophy", False, True),
+        ("cup", False, True),
+        ("gcipl", True, False),
+        ("calibre", False, True),
+        ("ageing", True, True),
+    ],
 )
 def test_images_show_their_own_traits_alone(small_release, trait, in_oct, in_fundus):
     person = pd.read_parquet(small_release / "truth/people.parquet").iloc[0].to_dict()

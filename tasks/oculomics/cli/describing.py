@@ -54,7 +54,7 @@ def _print_findings(found: Survey) -> None:
     images = (
         f"{found.scans:,} {found.modality} scans of {found.slices} slice{'s' * (found.slices > 1)}"
     )
-    print(f"Outcome:     {found.outcome.name}")
+    print(f"Outcome:     {found.outcome.name if found.outcome else 'none'}")
     print(f"Covariates:  {', '.join(found.covariates) or 'none'}")
     print(f"IDPs:        {len(found.idps) or 'none'}")
     print(f"Chromosomes: {' '.join(map(str, found.chromosomes)) or 'none'}")

@@ -75,6 +75,7 @@ def discover(
         cohort=cohort,
         shape=shape,
         simulated=simulation.exists(),
+        censoring_date=fields.CENSORING_DATE if shape == "ukb" else None,
         folder=str(folder),
         tables=[path.as_posix() for path in used],
         dictionary=[path.as_posix() for path in dictionary if shape == "ukb"],

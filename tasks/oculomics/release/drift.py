@@ -1,7 +1,7 @@
 """A release's aggregate profile, and how it differs from the previous release's."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
@@ -20,11 +20,14 @@ Row = tuple[str, str, float, int]
 
 
 def profile(
-    tables: Mapping[str, pd.DataFrame], outcome: str, fields: Collection[str]
+    tables: Mapping[str, pd.DataFrame],
+    outcome: str,
+    fields: Collection[str],
+    more: Iterable[Row] = (),
 ) -> pd.DataFrame:
     """Counts, prevalence, and each column's blanks and distribution.
 
-    `tables` has `participants`, `cases`, `measures` and `scans`.
+    `tables` has `participants`, `cases`, `measures` and `scans`. `more` are ready-made rows.
     """
     is_case = tables["cases"]["is_case"].dropna()
     rows: list[Row] = [(outcome, "prevalence", is_case.mean(), len(is_case))] if outcome else []
@@ -35,8 +38,26 @@ def profile(
     for table in described.values():
         for name in (name for name in table.columns if name not in UNPROFILED):
             rows += _describe(name, table[name])
-    rows += [(field, "present", 1, 0) for field in fields]
+    rows += [*more, *((field, "present", 1, 0) for field in fields)]
     return pd.DataFrame(rows, columns=COLUMNS).astype({"value": float})
+
+
+def profile_phenome(tables: Mapping[str, pd.DataFrame], diseases: Iterable[str]) -> list[Row]:
+    """Further rows of a profile: each person's first value of each trait, and who has a record."""
+    people = tables["follow_up"]["participant_id"]
+    if people.empty:
+        return []
+    rows: list[Row] = []
+    for kind in ("trait", "metabolite"):
+        # By person, since more rows for one visit would otherwise read as blanks in the others.
+        values = tables[f"{kind}s"].drop(columns="visit", errors="ignore")
+        for name, column in values.groupby("participant_id").first().reindex(people).items():
+            rows += _describe(f"{kind} {name}", column)
+    known = tables["diagnoses"].query("is_known == 1")
+    cases = known.groupby("disease")["participant_id"].nunique()
+    counts = {f"disease {key}": cases.get(key, 0) for key in diseases}
+    counts["deaths"] = tables["follow_up"]["death_date"].count()
+    return rows + [(name, "recorded", n / len(people), len(people)) for name, n in counts.items()]
 
 
 def _describe(name: str, column: pd.Series) -> Iterator[Row]:
@@ -109,6 +130,9 @@ def _rule(row: Mapping[Any, Any], limits: DriftLimits, sd: float) -> tuple[str, 
     noise *= math.sqrt(share * (1 - share))
     if statistic == "prevalence":
         return "prevalence", abs(change) > max(limits.prevalence * then, noise)
+    if statistic == "recorded":
+        # Diagnoses and deaths accumulate, so only a fall is a sign of trouble.
+        return "prevalence", -change > max(limits.prevalence * then, noise)
     if statistic == "missing":
         return "missingness", change > max(limits.missingness, noise)
     if statistic.startswith("share of"):

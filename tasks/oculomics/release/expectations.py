@@ -57,9 +57,12 @@ def run_suites(
     for table, frame in reading.tables.items():
         if frame.empty:
             continue
+        rules = rules_for(definitions[table])
+        # Great Expectations hashes all that it is given, and most traits have no rule to meet.
+        ruled = frame[list(dict.fromkeys(rule.column for rule in rules))]
         whole = source.add_dataframe_asset(table).add_batch_definition_whole_dataframe("whole")
-        batch = whole.get_batch({"dataframe": frame})
-        suite = gx.ExpectationSuite(name=table, expectations=rules_for(definitions[table]))
+        batch = whole.get_batch({"dataframe": ruled})
+        suite = gx.ExpectationSuite(name=table, expectations=rules)
         for result in batch.validate(suite, result_format="BOOLEAN_ONLY").results:
             rule: Any = result.expectation_config
             column, failed, message = rule.kwargs["column"], 0, ""

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from oculomics.errors import BadInputError
+from oculomics.release.generic_phenome import read_phenome
 from oculomics.release.manifest import Release
 from oculomics.release.problems import Problem
 from oculomics.release.request import Request
@@ -77,6 +78,8 @@ def read(
         reading.tables["measures"] = pd.DataFrame({ID: sheet.ids, "visit": 0} | measures)
     if request.modalities and release.image_table:
         reading.tables["scans"] = _scans(release, request.modalities, withdrawn, sheet, reading)
+    if request.has_phenome:
+        read_phenome(headers, request, reading, problems)
     return reading
 
 

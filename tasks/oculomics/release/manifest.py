@@ -1,6 +1,7 @@
 """`release.yaml`: which files make up a release."""
 
 from collections.abc import Collection, Iterable
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -57,6 +58,8 @@ class Release(Document):
     """UK Biobank's own files, or `participants.csv` and `images.csv`."""
     simulated: bool = False
     """Marks every result as made up."""
+    censoring_date: date | None = None
+    """The last day on which the records of diagnoses are complete. Follow-up ends there."""
     folder: str = "."
     """Where the data lie: a path, which may be relative to this file, or `s3://bucket/prefix`."""
     tables: list[str] = Field(min_length=1)

@@ -1,9 +1,10 @@
 """Faults in a release, gathered so that they can all be reported at once."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 LISTED_ROWS = 10_000
+LISTED_NAMES = 10
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,13 @@ class Problem:
     fault: str
     remedy: str
     rows: tuple[str, ...] = ()
+
+    @classmethod
+    def of_absent(cls, place: str, kind: str, names: Sequence[str]) -> "Problem":
+        """One fault for any number of fields or columns that a study names and a release lacks."""
+        more = f" or {len(names) - LISTED_NAMES:,} more" if len(names) > LISTED_NAMES else ""
+        fault = f"no {kind} {', '.join(names[:LISTED_NAMES])}{more}"
+        return cls(place, fault, "Add each, or remove it from the study file.")
 
     def __str__(self) -> str:
         count = f" in {len(self.rows):,} row{'s' * (len(self.rows) > 1)}" if self.rows else ""

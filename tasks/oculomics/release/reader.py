@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from oculomics.cohort.follow_up import YEAR
 from oculomics.errors import BadInputError
 from oculomics.release import generic, workbook
 from oculomics.release.manifest import Release
@@ -56,6 +57,8 @@ def read_tables(
         name: conform(reading.tables.get(name, pd.DataFrame()), definition)
         for name, definition in definitions(request).items()
     }
+    if request.has_dated_diseases:
+        _check_censoring(release, reading, problems)
     required = () if request.is_optional else request.modalities
     for modality in sorted({*required} - {*reading.tables["scans"]["modality"]}):
         fault = f"no {modality} images of its participants, which the study declares"
@@ -113,6 +116,18 @@ def read_id_list(path: Path) -> set[str]:
             "those people would not be withdrawn. Restore the list as it was sent."
         )
     return ids | {participant_id.removesuffix(".0") for participant_id in ids}
+
+
+def _check_censoring(release: Release, reading: Reading, problems: list[Problem]) -> None:
+    if not release.censoring_date:
+        fault = "no censoring_date, which the study's dated diseases need"
+        remedy = "Set it to the last day on which diagnoses are complete, as YYYY-MM-DD."
+        problems.append(Problem("release.yaml", fault, remedy))
+    elif reading.tables["diagnoses"]["date"].max() < pd.Timestamp(release.censoring_date) - YEAR:
+        reading.warnings.append(
+            "The last diagnosis is over a year before the censoring date. If the records end "
+            "earlier, correct `censoring_date` in release.yaml."
+        )
 
 
 def _kinship(path: Path, reading: Reading, problems: list[Problem]) -> pd.DataFrame:

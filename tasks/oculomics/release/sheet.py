@@ -1,6 +1,6 @@
 """Text columns turned into numbers, dates and labels, with every failure noted."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
 import numpy as np
@@ -25,9 +25,13 @@ class Sheet:
     """One or more tables with the same rows. Every column comes back in that row order."""
 
     def __init__(
-        self, header: Header, wanted: Callable[[str], object], problems: list[Problem]
+        self,
+        header: Header,
+        wanted: Callable[[str], object],
+        problems: list[Problem],
+        only: Iterable[str] | None = None,
     ) -> None:
-        self._columns = read_columns(header, wanted)
+        self._columns = read_columns(header, wanted, only)
         self._headers = dict.fromkeys(self._columns, header)
         self.name = header.path.name
         self.problems = problems

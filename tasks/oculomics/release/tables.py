@@ -73,6 +73,22 @@ KINSHIP = {
     "relative_id": Column("str", "The other person of the pair", required=True),
     "kinship": Column("float64", "0.5 for twins", required=True, between=(-1, 0.6)),
 }
+VISIT = {"participant_id": PERSON, "visit": MEASURES["visit"]}
+VISITS = VISIT | {
+    "date": MEASURES["date"],
+    "age": Column("float64", "Years, at that visit", between=PARTICIPANTS["age"].between),
+}
+DIAGNOSES = {
+    "participant_id": PERSON,
+    "disease": Column("str", "Its key in the study file", required=True),
+    "date": Column("datetime64[ms]", "Of the diagnosis. Blank if it has none, or a placeholder"),
+    "is_known": Column("float64", "0 for a blank in a column of 0 and 1", among=FLAG),
+}
+FOLLOW_UP = {
+    "participant_id": PERSON,
+    "death_date": Column("datetime64[ms]", "The earliest on any certificate"),
+    "lost_date": Column("datetime64[ms]", "When they were lost to follow-up"),
+}
 
 
 def definitions(request: Request) -> dict[str, Definition]:
@@ -83,19 +99,30 @@ def definitions(request: Request) -> dict[str, Definition]:
         if name not in PARTICIPANTS
     }
     known = {n: c for n, c in COVARIATES.items() if request.covariates.get(n) == "number"}
-    return {
+    tables: dict[str, Definition] = {
         "participants": PARTICIPANTS | covariates | known,
         "records": RECORDS,
         "measures": MEASURES | dict.fromkeys(request.idps, Column("float64", "An IDP")),
         "scans": SCANS,
         "kinship": KINSHIP,
     }
+    if not request.has_phenome:
+        return tables
+    trait, metabolite = Column("float64", "A trait"), Column("float64", "At the first visit")
+    return tables | {
+        "visits": VISITS,
+        "traits": VISIT | dict.fromkeys(request.traits, trait),
+        "metabolites": {"participant_id": PERSON} | dict.fromkeys(request.metabolites, metabolite),
+        "diagnoses": DIAGNOSES,
+        "follow_up": FOLLOW_UP,
+    }
 
 
 def conform(frame: pd.DataFrame, definition: Definition) -> pd.DataFrame:
     """Give a frame its table's columns and types, and a row order that no export can change."""
     typed = frame.reindex(columns=list(definition))
-    typed = typed.astype({name: column.dtype for name, column in definition.items()})
+    held = typed.dtypes.to_dict()
+    typed = typed.astype({n: c.dtype for n, c in definition.items() if held[n] != c.dtype})
     keys = [name for name, column in definition.items() if column.required]
     return typed.sort_values(keys, kind="stable", ignore_index=True)
 
@@ -113,3 +140,10 @@ class Reading:
     """Every field or column that the release has, whether or not it was read."""
     absent: list[str] = field(default_factory=list)
     """The covariates and IDPs that it lacks, and `is_case` if it lacks the outcome."""
+    titles: dict[str, str] = field(default_factory=dict)
+    """What readers call each trait and metabolite."""
+
+    def phenotyped(self) -> pd.Series:
+        """Whose phenome is read: people with an image, or everyone if no images were asked for."""
+        table = self.tables.get("scans", self.tables["participants"])
+        return table["participant_id"].dropna().drop_duplicates()

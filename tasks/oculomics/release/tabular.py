@@ -34,6 +34,9 @@ ROW_NUMBERS = re.compile(r"__index_level_\d+__|Unnamed: \d+|\.\.\.1")
 NOT_UTF8 = "is not UTF-8 text. Save it as CSV UTF-8."
 DAMAGE = OSError, EOFError, csv.Error, zlib.error, pa.ArrowException
 
+Sieve = Callable[[Text], Any]
+"""From ids as they are written, to whether each row is kept."""
+
 
 @dataclass(frozen=True)
 class Header:
@@ -106,8 +109,13 @@ def require_header(path: Path, is_id: Callable[[str], object], expected: str) ->
     )
 
 
-def read_columns(header: Header, wanted: Callable[[str], object]) -> dict[str, Text]:
-    """The id and the wanted columns as trimmed text, with blanks null and blank rows dropped."""
+def read_columns(
+    header: Header, wanted: Callable[[str], object], only: Iterable[str] | None = None
+) -> dict[str, Text]:
+    """The id and the wanted columns as trimmed text, with blanks null and blank rows dropped.
+
+    With `only`, other people's rows are dropped as they are read, and so take no memory.
+    """
     names = [name for name in header.names if name == header.id_column or (name and wanted(name))]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise BadInputError(
@@ -116,7 +124,7 @@ def read_columns(header: Header, wanted: Callable[[str], object]) -> dict[str, T
         )
     read = {".parquet": _read_parquet, ".xlsx": _read_workbook}
     try:
-        columns = read.get(header.path.suffix.lower(), _read_text)(header, names)
+        columns = read.get(header.path.suffix.lower(), _read_text)(header, names, _sieve(only))
     except DAMAGE as error:
         raise _unreadable(header.path, error) from None
 
@@ -137,7 +145,15 @@ def read_columns(header: Header, wanted: Callable[[str], object]) -> dict[str, T
     return columns
 
 
-def _read_text(header: Header, names: list[str]) -> dict[str, Text]:
+def _sieve(only: Iterable[str] | None) -> Sieve | None:
+    if only is None:
+        return None
+    # Whether a final .0 is part of an id is not known until all are read.
+    endings = pa.array([who + end for who in only for end in ("", ".0", ",0")], pa.string())
+    return lambda ids: pc.is_in(pc.utf8_trim_whitespace(ids), endings)
+
+
+def _read_text(header: Header, names: list[str], sieve: Sieve | None) -> dict[str, Text]:
     def skip_if_blank(row: pyarrow.csv.InvalidRow) -> str:
         return "error" if row.text.strip(f'" \t{header.delimiter}') else "skip"
 
@@ -149,8 +165,7 @@ def _read_text(header: Header, names: list[str]) -> dict[str, Text]:
             header = replace(
                 header, names=header.names[: len(header.names) - (not header.written[-1])]
             )
-        table = pyarrow.csv.read_csv(
-            stream,
+        options = (
             pyarrow.csv.ReadOptions(
                 skip_rows=header.lines,
                 column_names=header.names,
@@ -167,7 +182,15 @@ def _read_text(header: Header, names: list[str]) -> dict[str, Text]:
                 include_columns=names, column_types=dict.fromkeys(names, pa.string())
             ),
         )
-    _check_quotes(header, len(table))
+        if sieve:
+            reader, kept, rows = pyarrow.csv.open_csv(stream, *options), [], 0
+            for batch in reader:
+                kept.append(batch.filter(sieve(batch[header.id_column])))
+                rows += len(batch)
+            table = pa.Table.from_batches(kept, reader.schema)
+        else:
+            rows = len(table := pyarrow.csv.read_csv(stream, *options))
+    _check_quotes(header, rows)
     return dict(zip(names, table.columns, strict=True))
 
 
@@ -208,7 +231,7 @@ def _opener(path: Path) -> Callable[..., IO[Any]]:
     return gzip.open if path.suffix.lower() in GZIPPED else open
 
 
-def _read_parquet(header: Header, names: list[str]) -> dict[str, Text]:
+def _read_parquet(header: Header, names: list[str], sieve: Sieve | None) -> dict[str, Text]:
     def as_text(column: Text) -> Text:
         if pa.types.is_list(column.type) or pa.types.is_large_list(column.type):
             lists = column.combine_chunks()
@@ -219,15 +242,26 @@ def _read_parquet(header: Header, names: list[str]) -> dict[str, Text]:
 
     file = pyarrow.parquet.ParquetFile(header.path)
     stored = dict(zip(header.names, file.schema_arrow.names, strict=True))
-    return {name: as_text(file.read([stored[name]])[stored[name]]) for name in names}
+
+    def read(name: str) -> Text:
+        return file.read([stored[name]])[stored[name]]
+
+    if not sieve:
+        return {name: as_text(read(name)) for name in names}
+    is_kept = sieve(as_text(read(header.id_column)))
+    return {name: as_text(read(name).filter(is_kept)) for name in names}
 
 
-def _read_workbook(header: Header, names: list[str]) -> dict[str, Text]:
+def _read_workbook(header: Header, names: list[str], sieve: Sieve | None) -> dict[str, Text]:
     indices = {name: header.names.index(name) for name in names}
-    return {
-        name: pa.chunked_array([[row[index] for row in header.body]], pa.string())
-        for name, index in indices.items()
-    }
+    table = pa.table(
+        {
+            name: pa.array([row[i] for row in header.body], pa.string())
+            for name, i in indices.items()
+        }
+    )
+    table = table.filter(sieve(table[header.id_column])) if sieve else table
+    return dict(zip(names, table.columns, strict=True))
 
 
 def _unreadable(path: Path, error: Exception) -> BadInputError:

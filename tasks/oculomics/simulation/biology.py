@@ -11,6 +11,7 @@ LAYER_SPREAD = {"rnfl": 0.25, "gcipl": 0.18}
 OTHER_SPREAD = 0.06
 HERITABLE = ("disease", *LAYERS_UM, "cup", "disc")
 HERITABILITY = 0.5
+MEAN_AGE, AGE_SD = 54.5, 8.66
 
 LIABILITY_SHARES = {
     "genes": 0.15,  # Seen in genotypes alone.
@@ -35,6 +36,7 @@ def draw_biology(
     for trait in HERITABLE[1:]:
         truth[trait] = np.sqrt(HERITABILITY) * genetic[trait] + np.sqrt(1 - HERITABILITY) * noise()
     truth["lesion"], truth["atrophy"] = noise(), noise()
+    truth["ageing"] = (people["age"] - MEAN_AGE) / AGE_SD
     causes = truth.assign(
         genes=genetic["disease"],
         covariates=people["age"] / 9

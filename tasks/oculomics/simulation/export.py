@@ -1,7 +1,7 @@
-"""The participant table, as the Research Analysis Platform exports it with raw codes."""
+"""The participant tables, as the Research Analysis Platform exports them with raw codes."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pyarrow.csv
 
 from oculomics.release.ukb import fields
 from oculomics.simulation.biology import LAYERS_UM, cup_to_disc, thickness_um
+from oculomics.simulation.phenome import REPEAT_DAYS, draw_phenome
 
 ROWS_PER_CHUNK = 20_000
 ETHNIC_CODES = {"white": [1001, 1001, 1001, 1002], "asian": [3001, 3002], "black": [4001, 4002]}
@@ -21,20 +22,33 @@ ROUTES |= {"surgery": 0.03, "laser": 0.03, "operation": 0.02, "opcs": 0.04}
 Columns = dict[str, Any]
 
 
-def write_table(path: Path, people: pd.DataFrame, rng: np.random.Generator) -> None:
-    """Write the table in chunks. `people` has the population's columns and the biology's."""
+def write_tables(
+    folder: Path, people: pd.DataFrame, rng: np.random.Generator, phenome_rng: np.random.Generator
+) -> None:
+    """Write both tables in chunks. `people` has the population's columns and the biology's."""
     listed = people[people["trouble"] != "withdrew_before_export"]
-    with path.open("wb") as file:
+    with (
+        (folder / "ukb_participant.csv").open("wb") as file,
+        (folder / "ukb_phenome.csv").open("wb") as phenome_file,
+    ):
         for start in range(0, len(listed), ROWS_PER_CHUNK):
             chunk = listed.iloc[start : start + ROWS_PER_CHUNK].reset_index(drop=True)
             visit = pd.Timestamp("2007-04-01") + _days(rng.integers(1200, size=len(chunk)))
             columns = _visits(chunk, visit, rng) | _genetics(chunk, rng)
             columns |= _diagnoses(chunk, visit, rng) | _measures(chunk, rng)
-            if start == 0:
-                file.write(",".join(columns).encode() + b"\n")
-            options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
-            table = pa.Table.from_pandas(pd.DataFrame(columns), preserve_index=False)
-            pyarrow.csv.write_csv(table, file, options)
+            imaging_visit, phenome = draw_phenome(
+                chunk, visit.to_numpy("datetime64[D]"), phenome_rng
+            )
+            _append(file, columns | imaging_visit)
+            _append(phenome_file, {"eid": chunk["participant_id"]} | phenome)
+
+
+def _append(file: BinaryIO, columns: Columns) -> None:
+    if not file.tell():
+        file.write(",".join(columns).encode() + b"\n")
+    options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
+    table = pa.table({name: pa.array(each, from_pandas=True) for name, each in columns.items()})
+    pyarrow.csv.write_csv(table, file, options)
 
 
 def _days(counts: np.ndarray) -> pd.Series:
@@ -63,7 +77,7 @@ def _visits(people: pd.DataFrame, visit: pd.Series, rng: np.random.Generator) ->
         "p21003_i0": people["age"],
         "p21003_i1": (people["age"] + 4).where(came_back),
         "p53_i0": _iso(visit),
-        "p53_i1": _iso(visit + pd.Timedelta(days=1461)).where(came_back),
+        "p53_i1": _iso(visit + pd.Timedelta(days=REPEAT_DAYS)).where(came_back),
         "p54_i0": any_of(11010, 11014, 11016, 11018, 11020, 11021),
         "p21000_i0": answer(ethnicity),
         "p6138_i0": any_of("1|2|3", "2|3", "3|5", "4", "6", "-7", "1", "-3"),

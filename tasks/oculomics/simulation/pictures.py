@@ -65,6 +65,7 @@ def draw_volume(
     depth = np.arange(1, height + 1, dtype=np.float32)[:, None]
     # Brightness varies by scan and by layer, so that it does not give thickness away.
     levels = BRIGHTNESS * rng.uniform(0.7, 1.1) * rng.uniform(0.85, 1.15, len(BRIGHTNESS))
+    levels[-1] *= 1 - 0.07 * person["ageing"]  # The choroid thins, and so reflects less.
     volume = np.full((slices, height, width), BACKGROUND, np.float32)
     steps = np.diff(levels, prepend=BACKGROUND)
     for layer, step in zip([*LAYERS_UM, None], steps, strict=True):
@@ -99,10 +100,12 @@ def draw_fundus(person: Person, size: int, rng: np.random.Generator) -> np.ndarr
     paint((90, 110, 110), expit(1.5 * person["atrophy"]) * expit((1.45 - radius) * 15))
     paint((90, 160, 240), expit((1 - radius) * 15))
     paint((205, 240, 255), expit((cup_to_disc(person["cup"]) - radius) * 15))
+    calibre = 0.026 * np.exp(0.35 * person["calibre"])
     for bend in np.array([-1.0, -0.45, 0.45, 1.0]) * rng.uniform(0.85, 1.15, 4):
         arcade = y - disc_y - 0.6 * bend * np.sqrt(np.abs(x - disc_x))
-        paint((25, 35, 120), 0.7 * np.exp(-(arcade**2) / 0.0004))
-    image *= rng.uniform(0.75, 1.05)
+        paint((25, 35, 120), 0.7 * np.exp(-np.square(arcade / calibre)))
+    # The lens yellows.
+    image *= rng.uniform(0.75, 1.05) * (1 - np.array([0.1, 0.04, 0]) * person["ageing"])
     image += 4 * rng.standard_normal(image.shape, dtype=np.float32)
     image[np.hypot(x, y) > 0.98] = 0
     return image.clip(0, 255).astype(np.uint8)

@@ -11,8 +11,9 @@ import pandas as pd
 from oculomics.errors import BadInputError
 from oculomics.release.discover import SIMULATION
 from oculomics.simulation.biology import HERITABLE, draw_biology
-from oculomics.simulation.export import write_table
+from oculomics.simulation.export import write_tables
 from oculomics.simulation.genome import write_genotypes
+from oculomics.simulation.links import planted_links
 from oculomics.simulation.options import Simulation
 from oculomics.simulation.pictures import write_pictures
 from oculomics.simulation.population import draw_population
@@ -43,6 +44,10 @@ def simulate(folder: Path, options: Simulation) -> None:
             rng.standard_normal((len(people), len(HERITABLE))), columns=HERITABLE
         )
     people = people.join(draw_biology(people, genetic, options.case_share, rng))
+    # The phenome has a generator of its own, so that changing it changes nothing else.
+    phenome_rng = np.random.default_rng([options.seed, 1])
+    people["calibre"] = phenome_rng.standard_normal(len(people))
+    planted_links().to_parquet(truth / "links.parquet", index=False)
     people.to_parquet(truth / "people.parquet", index=False)
     scanned = people[people["is_scanned"]]
     for done, (_, person) in enumerate(scanned.iterrows()):
@@ -51,5 +56,5 @@ def simulate(folder: Path, options: Simulation) -> None:
         write_pictures(folder, person.to_dict(), options, rng)
     withdrawn = people["participant_id"][people["trouble"].str.startswith("withdrew")]
     withdrawn.to_csv(folder / "w00000_20260101.csv", header=False, index=False)
-    log.info("writing the participant table")
-    write_table(folder / "ukb_participant.csv", people, rng)
+    log.info("writing the participant tables")
+    write_tables(folder, people, rng, phenome_rng)

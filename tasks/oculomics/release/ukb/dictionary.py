@@ -21,7 +21,7 @@ CLASSIFICATIONS = {19, 87, 240}
 """ICD-10, ICD-9 and OPCS-4, whose labels begin with their codes."""
 TREES = {3, 5, 6}
 """Codings that give -1 to every heading."""
-CATEGORICAL, DATES = {"21", "22"}, {"51", "61"}
+NUMBERS, CATEGORICAL, DATES = {"11", "31"}, {"21", "22"}, {"51", "61"}
 VISIT_INSTANCING = "2"
 NON_ANSWER = re.compile(
     r"do not know|prefer(red)? not to answer|uncertain|unknown$|unclassifiable|unable to be coded"

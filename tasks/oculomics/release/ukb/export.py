@@ -2,18 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from oculomics.errors import BadInputError
 from oculomics.release import values
 from oculomics.release.manifest import Release
 from oculomics.release.problems import Problem
 from oculomics.release.sheet import Sheet
 from oculomics.release.tabular import Header, require_header
-from oculomics.release.ukb.dictionary import Coding, Dictionary, Slot, numbered_slot
+from oculomics.release.ukb.dictionary import Coding, Dictionary, Field, Slot, numbered_slot
 from oculomics.release.ukb.fields import ID_COLUMN
 
 CODE = re.compile(r"-?[A-Z]?\d+[A-Z\d]*")
@@ -38,6 +39,15 @@ class Layout:
         self.slots = {name: slot for name in names if (slot := self.dictionary.slot_of(name))}
         self.fields = {slot.field for slot in self.slots.values()}
 
+    def entry(self, field: int) -> Field:
+        """The entry of a field that a study names, which cannot be read safely without one."""
+        if field not in self.dictionary.fields:
+            raise BadInputError(
+                f"The special values of p{field} are unknown. Put the project's `Showcase "
+                "metadata` folder in the release, and run `oculomics init` again."
+            )
+        return self.dictionary.field(field)
+
 
 class Export:
     """The wanted columns of every table, joined on `eid`, without withdrawn people."""
@@ -49,8 +59,9 @@ class Export:
         plain_column: str | None,
         withdrawn: set[str],
         problems: list[Problem],
+        only: Iterable[str] | None = None,
     ) -> None:
-        """Tables with none of the wanted columns are not opened."""
+        """Tables with none of the wanted columns are not opened. `only` lists the people."""
         self.dictionary = layout.dictionary
         self.warnings: list[str] = []
         self.labelled: set[int] = set()
@@ -59,7 +70,7 @@ class Export:
         names = {*slots, plain_column}
 
         def open_sheet(header: Header) -> tuple[Sheet, int]:
-            sheet = Sheet(header, names.__contains__, problems)
+            sheet = Sheet(header, names.__contains__, problems, only)
             masked = sheet.ids[sheet.ids.str.startswith("-", na=False)]
             return sheet, sheet.drop(withdrawn | set(masked))
 
@@ -88,10 +99,11 @@ class Export:
         cells = map(self.sheet.cells, self.columns(field).values())
         return any(column.null_count < len(column) for column in cells)
 
-    def guessed_fields(self) -> list[int]:
-        """Fields found by a title that another field has too."""
+    def guesses(self) -> list[str]:
+        """A warning for each field that was found by a title that another field has too."""
         return [
-            field
+            f"'{self.dictionary.field(field).title}' is the title of several fields, and was read "
+            f"as field {field}. Export field names rather than titles to be sure."
             for field, columns in self._slots.items()
             if self.dictionary.field(field).shares_title
             and not any(map(numbered_slot, columns.values()))
@@ -105,15 +117,25 @@ class Export:
         numbers, codes = pd.factorize(pd.Series(distinct, dtype="str"), sort=True)
         return items.assign(value=pd.Categorical.from_codes(numbers[items["value"]], codes))
 
-    def numbers(self, field: int) -> pd.DataFrame:
-        """As `codes`, with floats. A special value is blank, except that "less than one" is 0.5."""
+    def numbers(self, field: int, *, only_measured: bool = False) -> pd.DataFrame:
+        """As `codes`, with floats. A special value is blank, except that "less than one" is 0.5.
+
+        With `only_measured` every code is special, such as the 0 of a test that was abandoned.
+        """
+        semicolons = any(map(self.sheet.has_semicolons, self.columns(field).values()))
+        if not self.dictionary.field(field).coding:
+            items, text = self._split(field)
+            parsed = values.parse_numbers(text, semicolons=semicolons)
+            if np.isnan(parsed).any():
+                self.complain(items[np.isnan(parsed)], "not a number", values.NUMBER_REMEDY)
+            return items.assign(value=parsed)
         items, distinct, coding = self._items(field)
         self.require_coding(field, items)
-        semicolons = any(map(self.sheet.has_semicolons, self.columns(field).values()))
         parsed = values.parse_numbers(pa.array(distinct, pa.string()), semicolons=semicolons)
         self.complain(items[np.isnan(parsed)[items["value"]]], "not a number", values.NUMBER_REMEDY)
         for index, code in enumerate(distinct):
-            if coding.is_non_answer(code) or (code in coding.meanings and parsed[index] < 0):
+            is_special = only_measured or parsed[index] < 0 or coding.is_non_answer(code)
+            if is_special and code in coding.meanings:
                 parsed[index] = 0.5 if coding.meanings[code].startswith("less than") else np.nan
         return items.assign(value=parsed[items["value"]])
 
@@ -157,12 +179,21 @@ class Export:
 
     def _items(self, field: int) -> tuple[pd.DataFrame, list[str], Coding]:
         """`value` indexes the distinct codes, so that each is decoded and parsed only once."""
+        items, text = self._split(field)
+        encoded = text.dictionary_encode()
+        coding, written = self.dictionary.coding(field), encoded.dictionary.to_pylist()
+        if any(map(coding.is_label, written)):
+            self.labelled.add(field)
+        distinct = list(map(coding.code, written)) if coding.number else written
+        return items.assign(value=encoded.indices.to_numpy()), distinct, coding
+
+    def _split(self, field: int) -> tuple[pd.DataFrame, values.Text]:
+        """Where each of a field's items is, and its text."""
         columns = self.columns(field)
         split = [values.split_lists(self.sheet.cells(name)) for name in columns.values()]
         empty = np.empty(0, np.int32)
         rows, positions = (np.concatenate([empty, *(part[i] for part in split)]) for i in (0, 1))
         text = pa.chunked_array([part[2] for part in split], pa.string()).combine_chunks()
-        encoded = text.dictionary_encode()
         which = np.repeat(np.arange(len(split), dtype=np.int16), [len(part[0]) for part in split])
         items = pd.DataFrame(
             {
@@ -170,10 +201,6 @@ class Export:
                 "instance": np.array([slot.instance for slot in columns], np.int16)[which],
                 "array": np.array([slot.array for slot in columns], np.int32)[which] + positions,
                 "column": pd.Categorical.from_codes(which, pd.Index(list(columns.values()))),
-                "value": encoded.indices.to_numpy(),
             }
         )
-        coding, written = self.dictionary.coding(field), encoded.dictionary.to_pylist()
-        if any(map(coding.is_label, written)):
-            self.labelled.add(field)
-        return items, list(map(coding.code, written)) if coding.number else written, coding
+        return items, text

@@ -1,6 +1,7 @@
 """The UK Biobank fields that the platform reads."""
 
 import re
+from datetime import date
 
 ID_COLUMN = re.compile(r"(f\.|n_|participant\.)?eid|participant[_.]id")
 """Matches tidied, lower-case names."""
@@ -62,3 +63,42 @@ IDPS = {
     "cup_to_disc_left": 27857,
 }
 """The 46 OCT measures."""
+
+DEATH, LOSS = 40000, 191
+CENSORING_DATE = date(2022, 5, 31)
+"""As in the published study, when hospital and death records were thought complete to this day."""
+
+_REFRACTION = 5085, 5086
+_CORNEA_3MM, _CORNEA_6MM = (5096, 5119, 5135, 5156, 5163), (5097, 5118, 5134, 5157, 5162)
+BEST_READING = {
+    field: index
+    for index, group in {5276: _REFRACTION, 5292: _CORNEA_3MM, 5306: _CORNEA_6MM}.items()
+    for field in group
+}
+"""Arrays of the left eye's readings, and the fields that say which is best, counting from 0."""
+FAMILIES = {
+    "eye": (
+        *BEST_READING,
+        *(5208, *range(5262, 5266)),  # Acuity and pressure.
+        *(field for name, field in IDPS.items() if name.endswith("_left")),
+    ),
+    "heart": (
+        *(102, 4079, 4080, 4194, 4195, 4196, 21021),  # Pulse, pressure and stiffness.
+        *(12336, 12338, 12340),  # Resting ECG.
+        *(*range(12673, 12679), *range(12680, 12688)),  # Pulse wave analysis.
+        *(*range(22420, 22427), *range(24100, 24124)),  # MRI of the chambers and the aorta.
+        *range(22670, 22682),  # Carotid ultrasound.
+    ),
+    "brain": (
+        *(4282, 6348, 6350, 6373, 20016, 20023, 20197, 21004, 23324),  # Cognitive tests.
+        *(*range(25001, 25040), *range(25781, 25921)),  # Volumes and T2*.
+        *(*range(25040, 25056, 2), *range(25761, 25769)),  # Task fMRI.
+        *range(25056, 25731),  # Diffusion MRI.
+    ),
+}
+"""Model-selected from the categories that the paper names, as its own lists were not available.
+
+Right eyes, angles, and fields about the equipment or an image's quality are left out.
+"""
+METABOLITES = (20280, 20281, *range(23400, 23649))
+"""All of category 220, from Nightingale Health's NMR."""

@@ -16,6 +16,7 @@ from oculomics.release.ukb import fields
 from oculomics.release.ukb.bulk import list_scans
 from oculomics.release.ukb.dictionary import CATEGORICAL, Slot
 from oculomics.release.ukb.export import CODE, UNKNOWN_REMEDY, Export, Layout
+from oculomics.release.ukb.phenome import read_phenome
 from oculomics.release.ukb.records import dating_fields, read_records
 
 YOUNGEST_AGE = 18
@@ -89,11 +90,7 @@ def read(
         fault = f"none of the outcome's fields ({', '.join(map(str, sorted(coded)))})"
         problems.append(Problem(export.sheet.name, fault, "Export at least one."))
     reading.warnings += losses(request, layout.fields - empty)
-    reading.warnings += [
-        f"'{layout.dictionary.field(field).title}' is the title of several fields, and was read as "
-        f"field {field}. Export field names rather than titles to be sure."
-        for field in export.guessed_fields()
-    ]
+    reading.warnings += export.guesses()
     reading.tables["participants"] = _participants(export, traits, request, reading)
     if records := [
         read_records(export, field, [c for c in request.criteria if c.field == field])
@@ -111,6 +108,9 @@ def read(
                 "diagnoses cannot be called prevalent or incident."
             )
     reading.warnings += export.warnings
+    if request.has_phenome:
+        del export
+        read_phenome(layout, request, reading, problems)
     return reading
 
 
@@ -122,11 +122,7 @@ def _covariate_field(name: str, layout: Layout) -> int:
             f"Unknown covariate {name}. Name a field as in p5262, or choose from "
             f"{', '.join(fields.COVARIATES)}."
         )
-    if int(numbered[1]) not in layout.dictionary.fields:
-        raise BadInputError(
-            f"The special values of {name} are unknown. Put the project's `Showcase metadata` "
-            "folder in the release, and run `oculomics init` again."
-        )
+    layout.entry(int(numbered[1]))
     return int(numbered[1])
 
 

@@ -11,10 +11,9 @@ from oculomics.genetics.options import Components, Share, VariantQc
 from oculomics.imaging.options import Recipe
 from oculomics.release.manifest import Autosome
 from oculomics.release.options import DriftLimits
-from oculomics.release.request import Kind, Request, tidy
+from oculomics.release.request import ColumnName, Kind, Request
 
 Refresh = Literal["retrain", "score"]
-ColumnName = Annotated[str, AfterValidator(tidy)]
 RESERVED = frozenset(
     {"participant_id", "is_case", "family_id", "fold", "split", "visit", "visit_date", "date"}
 )

@@ -30,7 +30,8 @@ SAMPLED_SCANS = 25
 class Survey:
     """A release's outcome, predictors and modalities."""
 
-    outcome: Outcome
+    outcome: Outcome | None
+    """None only for a study that needs none."""
     covariates: dict[str, Kind]
     idps: tuple[str, ...] = ()
     quality_above: float | None = None
@@ -39,30 +40,42 @@ class Survey:
     modality: str | None = None
     scans: int = 0
     slices: int = 1
+    offered: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """Every modality's count of scans, and their usual count of slices, in order of preference."""
+    has_kinship: bool = False
     notes: list[str] = field(default_factory=list)
 
 
-def survey(release: Release, outcome: str | None) -> Survey:
+def survey(release: Release, outcome: str | None, *, needs_outcome: bool = True) -> Survey:
     """`outcome` is a column or a shipped disease. OCT is preferred, and then photographs."""
     layout = Layout(release) if release.shape == "ukb" else None
-    found = _ukb(layout, outcome) if layout else _generic(release, outcome)
+    found = _ukb(layout, outcome) if layout else _generic(release, outcome, needs_outcome)
+    criteria = found.outcome.criteria if found.outcome else ()
+    if layout and not (needs_outcome or outcome or layout.fields & {c.field for c in criteria}):
+        found.outcome, criteria = None, ()
+    found.has_kinship = release.kinship is not None
     found.chromosomes = tuple(c for fileset in release.genotypes for c in fileset.chromosomes)
     scans = list_scans(release).dropna()
     offered = sorted(scans["modality"].unique(), key=lambda m: (m != "oct", m != "fundus", m))
-    if offered:
-        found.modality = offered[0]
-        files = scans["file"][scans["modality"] == found.modality].sort_values()
+    for modality in offered:
+        files = scans["file"][scans["modality"] == modality].sort_values()
         sample = files.iloc[:: max(1, len(files) // SAMPLED_SCANS)]
-        colour = found.modality != "oct"
+        colour = modality != "oct"
         counts = Counter(
             filter(None, (count_slices(release.fetch(f), colour=colour) for f in sample))
         )
-        found.scans, found.slices = len(files), max(counts, key=counts.__getitem__, default=1)
+        found.offered[modality] = len(files), max(counts, key=counts.__getitem__, default=1)
+    if offered:
+        found.modality = offered[0]
+        found.scans, found.slices = found.offered[found.modality]
     if layout:
-        request = Request(
-            None, found.outcome.criteria, {}, found.idps, tuple(offered[:1]), found.chromosomes
-        )
+        request = Request(None, criteria, {}, found.idps, tuple(offered[:1]), found.chromosomes)
         found.notes += losses(request, layout.fields)
+        if release.censoring_date == fields.CENSORING_DATE:
+            found.notes.append(
+                f"The censoring date is the published study's, {fields.CENSORING_DATE}. To follow "
+                "people for diseases, set it in release.yaml to the day that your records reach."
+            )
     return found
 
 
@@ -94,13 +107,15 @@ def _ukb(layout: Layout, outcome: str | None) -> Survey:
     return found
 
 
-def _generic(release: Release, outcome_column: str | None) -> Survey:
+def _generic(release: Release, outcome_column: str | None, needs_outcome: bool) -> Survey:
     sheet = generic.open_sheet(release.fetch(release.tables[0]), bool, [])
-    column = tidy(outcome_column) if outcome_column else _outcome_column(sheet)
-    if column not in sheet.columns:
+    column = tidy(outcome_column) if outcome_column else _outcome_column(sheet, needs_outcome)
+    if column and column not in sheet.columns:
         raise BadInputError(f"{sheet.name} has no column {column}. Name another with --outcome.")
-    found = Survey(Outcome(name="disease" if column == "is_case" else column, column=column), {})
-    is_case = sheet.choices(column, TRUTHS, "")
+    found, is_case = Survey(None, {}), pd.Series(index=sheet.ids.index, dtype=float)
+    if column:
+        found.outcome = Outcome(name="disease" if column == "is_case" else column, column=column)
+        is_case = sheet.choices(column, TRUTHS, "")
     for name in sheet.columns:
         if name in {*RESERVED, column, "batch", "biobank_prs"}:
             continue
@@ -128,7 +143,7 @@ def _gives_away(values: pd.Series, is_case: pd.Series) -> bool:
     return any(max(area, 1 - area) > GIVEAWAY_AUC for area in areas)
 
 
-def _outcome_column(sheet: Sheet) -> str:
+def _outcome_column(sheet: Sheet, is_needed: bool) -> str | None:
     if "is_case" in sheet.columns:
         return "is_case"
     binary = [
@@ -138,6 +153,8 @@ def _outcome_column(sheet: Sheet) -> str:
         and set(sheet.text(name).dropna().str.lower().map(TRUTHS)) == {0, 1}
     ]
     if len(binary) != 1:
+        if not is_needed:
+            return None
         raise BadInputError(
             f"{sheet.name} has no column is_case. Name the outcome with --outcome"
             + (f"; it could be {' or '.join(binary)}." if binary else ", as a column of 0 and 1.")

@@ -31,6 +31,8 @@ QUICK_IMAGES = 96_000
 
 def propose(found: Survey, *, quick: bool) -> RiskStudy:
     """Full-size settings, or ones that take minutes on two cores and download nothing."""
+    if not found.outcome:
+        raise ValueError("The risk study needs a survey that has an outcome.")
     return RiskStudy(
         study="risk",
         name="risk",

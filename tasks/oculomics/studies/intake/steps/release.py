@@ -42,7 +42,7 @@ class ReleaseTables(Source):
             digests.of_present(files) for files in (*groups, self.run.workspace.withdrawal_lists())
         ]
         roles = release.model_dump(
-            exclude={"release_id", "cohort", "simulated", "folder", "genotypes"}
+            mode="json", exclude={"release_id", "cohort", "simulated", "folder", "genotypes"}
         )
         return digest_value(
             [roles, scans, contents, release.missing_files(self.request.chromosomes)]
@@ -75,12 +75,18 @@ def validate_release(
     measures: Out[Table],
     scans: Out[Table],
     kinship: Out[Table],
+    visits: Out[Table],
+    traits: Out[Table],
+    metabolites: Out[Table],
+    diagnoses: Out[Table],
+    follow_up: Out[Table],
     has_kinship: AggregateOut[Record],
     findings: AggregateOut[Record],
     *,
     request: Request,
 ) -> None:
     """Read the release into the canonical tables, and refuse it if any check fails."""
+    from oculomics.release.drift import profile_phenome
     from oculomics.release.expectations import run_suites
     from oculomics.release.reader import read_tables
     from oculomics.release.tables import definitions
@@ -111,6 +117,15 @@ def validate_release(
     kinship.write(tables["kinship"])
     has_kinship.write(manifest.kinship is not None)
     found = {"warnings": reading.warnings, "withdrawn": reading.withdrawn, "fields": reading.fields}
+    phenome = {"visits": visits, "traits": traits, "metabolites": metabolites}
+    for name, output in (phenome | {"diagnoses": diagnoses, "follow_up": follow_up}).items():
+        output.write(tables.get(name, tables["participants"][["participant_id"]].head(0)))
+    if request.has_phenome:
+        found |= {
+            "titles": dict(sorted(reading.titles.items())),
+            "censoring_date": manifest.censoring_date and manifest.censoring_date.isoformat(),
+            "profile": profile_phenome(tables, request.diseases),
+        }
     findings.write(found | {"verdicts": list(map(asdict, verdicts))})
 
 
@@ -151,7 +166,9 @@ def accept_release(
         people["is_case"] = (
             people["participant_id"].isin(qualifying["participant_id"]).astype(float)
         )
-    now = drift.profile(tables | {"cases": people}, outcome, found["fields"])
+    now = drift.profile(
+        tables | {"cases": people}, outcome, found["fields"], found.get("profile", ())
+    )
     then = pd.DataFrame(history.read()[0], columns=drift.COLUMNS)
     changes = drift.compare(then, now, limits, [f"field {c.field}" for c in criteria])
     enough = [
