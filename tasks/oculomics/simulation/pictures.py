@@ -105,7 +105,7 @@ def draw_fundus(person: Person, size: int, rng: np.random.Generator) -> np.ndarr
         arcade = y - disc_y - 0.6 * bend * np.sqrt(np.abs(x - disc_x))
         paint((25, 35, 120), 0.7 * np.exp(-np.square(arcade / calibre)))
     # The lens yellows.
-    image *= rng.uniform(0.75, 1.05) * (1 - np.array([0.1, 0.04, 0]) * person["ageing"])
+    image *= rng.uniform(0.75, 1.05) * (1 - np.array([0.05, 0.02, 0]) * person["ageing"])
     image += 4 * rng.standard_normal(image.shape, dtype=np.float32)
     image[np.hypot(x, y) > 0.98] = 0
     return image.clip(0, 255).astype(np.uint8)

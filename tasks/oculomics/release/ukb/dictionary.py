@@ -1,7 +1,8 @@
 """What UK Biobank's fields are called, and what their values mean.
 
 `field.tsv` and `codings.tsv` beside this module are extracts of UK Biobank's public Data Showcase,
-as of September 2025. A release's own dictionary overrides them.
+as of September 2025. A release's own dictionary overrides them. The label of coding 909 stands in
+for the real one, and is the coding's title.
 """
 
 import csv
