@@ -1,7 +1,8 @@
 """What UK Biobank's fields are called, and what their values mean.
 
 `field.tsv` and `codings.tsv` beside this module are extracts of UK Biobank's public Data Showcase,
-as of September 2025. A release's own dictionary overrides them.
+as of September 2025. A release's own dictionary overrides them. The label of coding 909 stands in
+for the real one, and is the coding's title.
 """
 
 import csv
@@ -21,7 +22,7 @@ CLASSIFICATIONS = {19, 87, 240}
 """ICD-10, ICD-9 and OPCS-4, whose labels begin with their codes."""
 TREES = {3, 5, 6}
 """Codings that give -1 to every heading."""
-CATEGORICAL, DATES = {"21", "22"}, {"51", "61"}
+NUMBERS, CATEGORICAL, DATES = {"11", "31"}, {"21", "22"}, {"51", "61"}
 VISIT_INSTANCING = "2"
 NON_ANSWER = re.compile(
     r"do not know|prefer(red)? not to answer|uncertain|unknown$|unclassifiable|unable to be coded"
