@@ -10,11 +10,11 @@ from oculomics.release.discover import discover
 from oculomics.release.manifest import Release
 from oculomics.runtime.digests import digest_value
 from oculomics.storage.local import digest_file
+from oculomics.studies.embeddings import propose as embeddings
 from oculomics.studies.intake.steps.genotypes import as_source
 from oculomics.studies.intake.survey import Survey, survey
-from oculomics.studies.risk.propose import propose
+from oculomics.studies.risk import propose as risk
 
-PROPOSALS = {"risk": propose}
 STAMP = "# Written by `oculomics init`, which will not overwrite this file once you edit it: "
 
 
@@ -35,13 +35,17 @@ def initialise(
         )
     release = describe_folder(folder)
     release = release.model_copy(update={"cohort": cohort or release.cohort})
-    found = survey(release, outcome)
+    found = survey(release, outcome, needs_outcome=kind == "risk")
+    study: Document
+    if kind == "risk":
+        study = risk.propose(found, quick=quick)
+    else:
+        study = embeddings.propose(release, found, quick=quick)
     print(f"Cohort:      {release.cohort} (its releases share one split)")
     print(f"Tables:      {', '.join(release.tables)}")
     print(f"Withdrawals: {', '.join(release.withdrawals) or 'no list found'}")
     print(f"Relatives:   {release.kinship or 'no list found'}")
     _print_findings(found)
-    study = PROPOSALS[kind](found, quick=quick)
     return _write(study, study_file), _write(release, into / "release.yaml")
 
 
@@ -51,14 +55,15 @@ def describe_folder(folder: Path) -> Release:
 
 
 def _print_findings(found: Survey) -> None:
-    images = (
-        f"{found.scans:,} {found.modality} scans of {found.slices} slice{'s' * (found.slices > 1)}"
-    )
+    images = [
+        f"{scans:,} {modality} scans of {slices} slice{'s' * (slices > 1)}"
+        for modality, (scans, slices) in found.offered.items()
+    ]
     print(f"Outcome:     {found.outcome.name if found.outcome else 'none'}")
     print(f"Covariates:  {', '.join(found.covariates) or 'none'}")
     print(f"IDPs:        {len(found.idps) or 'none'}")
     print(f"Chromosomes: {' '.join(map(str, found.chromosomes)) or 'none'}")
-    print(f"Images:      {images if found.modality else 'none'}")
+    print(f"Images:      {'; '.join(images) or 'none'}")
     for note in found.notes:
         print(f"Note: {note}")
 

@@ -89,8 +89,12 @@ def sections(tables: Tables, tests: pd.DataFrame, featured: list[str]) -> Iterat
             for row in own[is_trait].groupby("family").head(LISTED).to_dict("records")
         ]
         of_diseases = [
-            [Link(row["title"], places[row["outcome"]]), diseases.TESTS[row["test"]]]
-            + [interval(row), p_value(row["p_value"])]
+            [
+                Link(row["title"], places[row["outcome"]]),
+                diseases.TESTS[row["test"]],
+                interval(row),
+                p_value(row["p_value"]),
+            ]
             for row in own[~is_trait].head(2 * LISTED).to_dict("records")
         ]
         modes = kept[(kept["variable"] == name) & (kept["weight"] != 0)].to_dict("records")

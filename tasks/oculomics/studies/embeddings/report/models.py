@@ -69,8 +69,12 @@ def autoencoder(tables: Tables, modality: str) -> Section:
         for row in trials.to_dict("records")
     ]
     shapes = [
-        [row["embedding"], *(number(row[name], ".2f") for name in MOMENTS)]
-        + [p_value(row["normality_p"]), number(row["correlation"], ".2f")]
+        [
+            row["embedding"],
+            *(number(row[name], ".2f") for name in MOMENTS),
+            p_value(row["normality_p"]),
+            number(row["correlation"], ".2f"),
+        ]
         for row in checks.to_dict("records")
     ]
     header = ["Embedding", "Mean", "SD", "Skewness", "Excess kurtosis", "Normality p"]

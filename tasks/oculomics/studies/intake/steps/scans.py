@@ -143,7 +143,7 @@ def check_visits(scans: "pd.DataFrame") -> list[str]:
 
 @step(image="analysis")
 def compare_scanners(
-    scans: In[Table] | None,
+    scans: dict[str, In[Table]],
     tables_profile: In[Table],
     previous: In[Table],
     profile: AggregateOut[Table],
@@ -152,23 +152,21 @@ def compare_scanners(
     """Report a mix of devices, formats or image sizes, and any that the previous release lacked."""
     import pandas as pd
 
-    counts = (
-        scans.read()["source"].value_counts().sort_index() if scans else pd.Series([], dtype=int)
-    )
-    rows = {
-        "subject": counts.index.astype("str"),
-        "statistic": SCANS_FROM,
-        "value": counts.to_numpy(float),
-    }
-    profile.write(pd.concat([tables_profile.read(), pd.DataFrame(rows).assign(n=counts.sum())]))
     earlier = set(previous.read().query("statistic == @SCANS_FROM")["subject"])
-    warnings = []
-    if len(counts) > 1:
-        listed = "; ".join(f"{n:,} from {source}" for source, n in counts.nlargest(LISTED).items())
-        warnings.append(
-            f"The scans come from {len(counts):,} devices, formats or image sizes ({listed}). "
-            "A network can tell these apart, which misleads if they differ in their share of cases."
-        )
-    if earlier and (new := sorted({*counts.index} - earlier)):
-        warnings.append(f"New since the previous release: scans from {'; '.join(new[:LISTED])}.")
+    parts, warnings = [tables_profile.read()], []
+    for table in scans.values():
+        counts = table.read()["source"].value_counts().sort_index()
+        rows = {"subject": counts.index, "statistic": SCANS_FROM, "value": counts.to_numpy(float)}
+        parts.append(pd.DataFrame(rows).assign(n=counts.sum()))
+        if len(counts) > 1:
+            listed = "; ".join(f"{n:,} from {name}" for name, n in counts.nlargest(LISTED).items())
+            warnings.append(
+                f"The scans come from {len(counts):,} devices, formats or image sizes ({listed}). "
+                "A network can tell these apart, which misleads if they differ in their share of "
+                "cases."
+            )
+        if earlier and (new := sorted({*counts.index} - earlier)):
+            listed = "; ".join(new[:LISTED])
+            warnings.append(f"New since the previous release: scans from {listed}.")
+    profile.write(pd.concat(parts))
     notes.write({"warnings": warnings})
