@@ -6,7 +6,7 @@
 
 import pandas as pd
 
-from oculomics.cohort.follow_up import YEAR
+from oculomics.cohort.follow_up import years_between
 
 ID = "participant_id"
 KEYS = [ID, "visit"]
@@ -31,7 +31,7 @@ def age(visits: pd.DataFrame, scans: pd.DataFrame) -> pd.Series:
 
 def _by_nearness(visits: pd.DataFrame, scans: pd.DataFrame) -> pd.DataFrame:
     rows = visits.join(scans[["visit", "date"]].add_suffix("_scanned"), on=ID, how="inner")
-    rows["years"] = (rows["date_scanned"] - rows["date"]) / YEAR
+    rows["years"] = years_between(rows["date"], rows["date_scanned"])
     rows["visits_apart"] = (rows["visit_scanned"] - rows["visit"]).abs()
     rows["is_other"], rows["years_apart"] = rows["visits_apart"] > 0, rows["years"].abs()
     return rows.sort_values(["is_other", "years_apart", "visits_apart", "visit"])

@@ -8,7 +8,7 @@ import pandas as pd
 
 from oculomics.cohort.outcome import time_cases
 
-YEAR = pd.Timedelta(days=365.25)
+YEAR_DAYS = 365.25
 
 
 class Course(NamedTuple):
@@ -20,6 +20,12 @@ class Course(NamedTuple):
     """Years from the scan to the diagnosis or the end of follow-up, for those at risk."""
     events: pd.DataFrame
     """1 if that time ends in the diagnosis. It is blank wherever the time is."""
+
+
+def years_between(start: pd.Series, end: pd.Series) -> pd.Series:
+    """Negative if the end comes first."""
+    days: pd.Series = (end - start).dt.days
+    return days / YEAR_DAYS
 
 
 def end_of_follow_up(exits: pd.DataFrame, censoring_date: pd.Timestamp) -> pd.Series:
@@ -53,6 +59,6 @@ def follow(
         prevalent[disease] = (timing == "prevalent").astype(float).mask(timing == "undated")
         onset = rows.groupby("participant_id")["date"].min().reindex(start.index)
         at_risk, is_event = (prevalent[disease] == 0) & (end > start), onset <= end
-        times[disease] = ((onset.where(is_event, end) - start) / YEAR).where(at_risk)
+        times[disease] = years_between(start, onset.where(is_event, end)).where(at_risk)
         events[disease] = is_event.astype(float).where(at_risk)
     return Course(*(pd.DataFrame(each, start.index) for each in (prevalent, times, events)))

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pandas as pd
 
-from oculomics.cohort.follow_up import YEAR
 from oculomics.errors import BadInputError
 from oculomics.release import generic, workbook
 from oculomics.release.manifest import Release
@@ -24,6 +23,7 @@ from oculomics.release.ukb import reader as ukb
 MANGLED_ID = re.compile(
     r"\d(\.\d+)?[eE]\+\d+|\d+\.\d*[eE]\d+|\d{1,3}(\.\d{3})+|#.*[!?]|#N/A|NA|NaN"
 )
+YEAR = pd.Timedelta(days=365)
 ID_HEADINGS = ("participant_id", "eid", "f.eid", "iid", "#iid")
 
 

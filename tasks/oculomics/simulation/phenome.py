@@ -96,7 +96,7 @@ def _readings(
     planted = cluster.effect * _cause(people, cluster.cause)[who]
     rest = 1 - (cluster.effect * (AGE_SD if cluster.cause == "age" else 1)) ** 2
     common = planted + rng.normal(0, np.sqrt(rest * cluster.shared), count)
-    columns = {}
+    columns: Columns = {}
     for field, (mean, sd) in cluster.scales.items():
         values = mean + sd * (common + rng.normal(0, np.sqrt(rest * (1 - cluster.shared)), count))
         if field in ZERO_IF_FAILED:

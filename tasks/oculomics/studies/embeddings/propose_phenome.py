@@ -33,7 +33,8 @@ def _ukb(layout: Layout) -> tuple[Phenome, list[str]]:
     metabolites = held(fields.METABOLITES)
     counts = [f"{len(traits[f])} of {len(all_)} {f} traits" for f, all_ in fields.FAMILIES.items()]
     counts.append(f"{len(metabolites)} of {len(fields.METABOLITES)} metabolites")
-    notes, diseases = [], {}
+    notes = []
+    diseases: dict[str, dict[str, Disease]] = {}
     for family, outcomes in disease_lists().items():
         found = {}
         for key, outcome in outcomes.items():

@@ -11,7 +11,8 @@ from oculomics.genetics.options import Components, Share, VariantQc
 from oculomics.imaging.options import Recipe
 from oculomics.release.manifest import Autosome
 from oculomics.release.options import DriftLimits
-from oculomics.release.request import ColumnName, Kind, Request
+from oculomics.release.request import ColumnName as ColumnName
+from oculomics.release.request import Kind, Request
 
 Refresh = Literal["retrain", "score"]
 RESERVED = frozenset(
