@@ -221,3 +221,11 @@ def test_ids_written_as_floats_still_find_their_relatives(tmp_path):
         ["7", "8", 0.25]
     ]
     assert "none of its ids" in read(tmp_path, CLEAN, kinship="k.csv")[1][0]
+
+
+def test_a_withdrawal_lists_first_id_is_not_taken_for_a_title(tmp_path):
+    (tmp_path / "w.csv").write_text("withdrew 9000001\n9000002\n")
+    with pytest.raises(BadInputError, match="an id among other words"):
+        read_id_list(tmp_path / "w.csv")
+    (tmp_path / "w.csv").write_text("Withdrawals of 20270101\n9000002\n")
+    assert read_id_list(tmp_path / "w.csv") == {"9000002"}

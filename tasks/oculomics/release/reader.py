@@ -110,6 +110,14 @@ def read_id_list(path: Path) -> set[str]:
                 "one with the ids participant_id."
             )
         ids = set().union(*below_title)
+        # A first line such as "withdrew 1234567" is no title, and passing over it would keep them.
+        shapes = {re.sub(r"\d", "0", cell) for cell in ids if re.search(r"\d{4}", cell)}
+        title = set().union(*lines[: len(lines) - len(below_title)])
+        if any(re.sub(r"\d", "0", cell) in shapes for cell in title):
+            raise BadInputError(
+                f"{path.name} begins with a line that has an id among other words. Put that id on "
+                "a line of its own, or remove the line."
+            )
     if mangled := [cell for cell in ids if MANGLED_ID.fullmatch(cell)]:
         raise BadInputError(
             f"{path.name} has {len(mangled):,} ids that a spreadsheet has rounded or replaced, so "

@@ -36,11 +36,12 @@ def traits(
         return
     own = own.merge(groups.rename(columns={"trait": "outcome"}), how="left")
     own["cluster"], figures = own["cluster"].astype(float).add(1).fillna(0).astype(int), []
+    limit = own["estimate"].abs().max() or 1  # One for all, or a map of noise would look as vivid.
     for (family, modality), part in own.groupby(["family", "modality"]):
         shown = part[part["outcome"].isin(part["outcome"].unique()[:TRAITS_IN_MAP])]
         grid = shown.pivot_table("estimate", ["cluster", "outcome", "title"], "embedding")
         names = [f"{title} [{cluster}]" if cluster else title for cluster, _, title in grid.index]
-        chart = charts.heat(grid.set_axis(names), "Correlation", max(0.05, grid.abs().max().max()))
+        chart = charts.heat(grid.set_axis(names), "Correlation", limit)
         caption = (
             f"The {len(grid):,} most correlated of {part['outcome'].nunique():,} {family} traits, "
             f"by {MODALITIES[str(modality)]} embedding. Brackets give a trait's cluster."
