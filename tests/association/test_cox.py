@@ -87,6 +87,13 @@ def test_separation_and_constants_are_flagged_and_never_hits():
     assert not found["is_hit"].any()
 
 
+def test_one_healthy_carrier_among_thousands_is_separation_too():
+    x, times, events, c = cohort(30_000, 1)
+    events.loc[200:] = 0
+    carrier = (x.index == times["d"][200:].idxmax()).astype(float)
+    assert cox_scan(x.assign(z0=carrier), times, events, c)["status"][0] == "not_converged"
+
+
 @pytest.mark.parametrize("women", ["healthy", "left out"])
 def test_a_disease_of_one_sex_gives_the_estimate_within_that_sex(women):
     x, times, events, c = cohort()

@@ -23,5 +23,5 @@ def compare_groups(table: pd.DataFrame, is_member: pd.Series) -> pd.DataFrame:
         else:
             found = stats.chi2_contingency(pd.crosstab(values.factorize()[0], inside))[:2]
         rows.append((name, "kruskal_wallis" if is_number else "chi_squared", *found, len(values)))
-    kinds = {"variable": "str", "test": "str", "statistic": float, "p_value": float, "n": int}
+    kinds = {"variable": "str", "test": "str", "statistic": "float", "p_value": "float", "n": "int"}
     return pd.DataFrame(rows, columns=list(kinds)).astype(kinds)

@@ -25,9 +25,9 @@ class Modes:
     @classmethod
     def none(cls) -> Self:
         """No rows, for tables with too few people."""
-        modes = {"mode": int, **dict.fromkeys(FIGURES, float), "is_kept": bool, "n": int}
-        loadings = {"mode": int, "side": "str", "variable": "str", "loading": float}
-        kinds = modes, loadings | {"weight": float}
+        modes = {"mode": "int", **dict.fromkeys(FIGURES, "float"), "is_kept": "bool", "n": "int"}
+        loadings = {"mode": "int", "side": "str", "variable": "str", "loading": "float"}
+        kinds = modes, loadings | {"weight": "float"}
         return cls(*(pd.DataFrame(columns=list(each)).astype(each) for each in kinds))
 
 

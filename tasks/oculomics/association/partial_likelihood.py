@@ -10,8 +10,8 @@ from oculomics.association.frames import NEGLIGIBLE
 from oculomics.kernels import kernel
 
 MAX_EVALUATIONS = 100
-TOLERANCE = 1e-6
-"""The last step, in standard errors."""
+TOLERANCE = 1e-7
+"""The last step, per standard deviation of each predictor."""
 TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 
 
@@ -74,7 +74,8 @@ def maximise(z: np.ndarray, cuts: np.ndarray, start: np.ndarray) -> Fit | None:
         is_flat = (curvature < floor) & (np.abs(slope) < 100 * floor)
         inverse = np.where(is_flat, 0, 1 / np.maximum(curvature, floor))
         step = axes @ (slope * inverse)
-        if slope**2 @ inverse < TOLERANCE**2:
+        # Not the gain in likelihood, which also vanishes while a coefficient is running away.
+        if np.abs(step).max(initial=0) < TOLERANCE:
             is_determined = axes**2 @ is_flat < NEGLIGIBLE
             return Fit(beta + step, (axes * inverse) @ axes.T, is_determined, residuals)
     return None

@@ -45,7 +45,7 @@ def sparse_modes(
             between = np.outer(total, total) * (1 / len(people) + 1 / (len(data) - len(people)))
             folds.append((_Pls(whole.products - held_out - between, p), held_out))
 
-    found = []
+    found: list[tuple[np.ndarray, ...]] = []
     while len(found) < options.components and not whole.is_spent():
         tried = [model.weights(grid, TUNING_TOLERANCE) for model, _ in folds]
         scores = np.mean(
