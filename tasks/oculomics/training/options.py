@@ -42,7 +42,7 @@ class AdversarialSchedule(Schedule):
     discriminator_learning_rate: Annotated[float, Limits(gt=0)] = 5e-5
     """After the warm-up."""
     warmup_epochs: Annotated[int, Limits(ge=0)] = 15
-    """Both rates rise steadily from nothing over these. Training neither slows nor stops in them."""
+    """Both rates rise steadily from nothing over these, in which training never stops early."""
     cooldown_epochs: Annotated[int, Limits(ge=0)] = 0
     """Both fall steadily to nothing over this many last epochs, which helps a short run."""
 

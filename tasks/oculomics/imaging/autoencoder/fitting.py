@@ -130,6 +130,8 @@ def prepare(lesson: Lesson) -> Adversaries:
     torch.manual_seed(lesson.seed)
     _, size_px, _, channels = lesson.fit.cache.recipe.shape
     network = Autoencoder(lesson.architecture, size_px, min(channels, COLOURS))
+    if network.mean is not None:
+        network.mean.copy_(cached.mean_image(lesson.fit, torch.device("cpu")))
     return Adversaries(network, lesson.options, lesson.vgg16)
 
 

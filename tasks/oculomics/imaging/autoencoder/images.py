@@ -33,6 +33,14 @@ def batches(scans: Scans, device: torch.device) -> Iterator[torch.Tensor]:
         yield as_images(pixels[..., :COLOURS], mirrored) / 255
 
 
+def mean_image(scans: Scans, device: torch.device) -> torch.Tensor:
+    """`channels x height x width`."""
+    total = torch.zeros((), device=device)
+    for images in batches(scans, device):
+        total = total + images.sum(dim=0)
+    return total / len(scans)
+
+
 def recolour(images: torch.Tensor, factors: torch.Tensor) -> torch.Tensor:
     """Scale each image's brightness, contrast and saturation by its row of `images x 3` factors."""
     brightness, contrast, saturation = factors.T[..., None, None, None]

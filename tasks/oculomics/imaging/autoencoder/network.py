@@ -8,6 +8,7 @@ from torch import nn
 from oculomics.imaging.autoencoder.options import Architecture
 
 SLOPE = 0.2
+DARKEST, EPSILON = 1 / 255, 1e-5
 DISCRIMINATOR_WIDTH = 256
 
 
@@ -58,6 +59,8 @@ def _pooled_by(judge: torch.Tensor, features: torch.Tensor) -> torch.Tensor:
 class Autoencoder(nn.Module):
     """For square images of any size."""
 
+    mean: torch.Tensor | None
+
     def __init__(self, options: Architecture, size_px: int, channels: int) -> None:
         super().__init__()
         self.options, self.size_px, self.channels = options, size_px, channels
@@ -84,7 +87,11 @@ class Autoencoder(nn.Module):
         self.stages = nn.Sequential(
             *(stage(nn.Conv2d(widths[d], widths[d + 1], 3, 2, 1)) for d in depths)
         )
+        shape = channels, size_px, size_px
+        self.register_buffer("mean", torch.full(shape, 0.5) if options.centre else None)
         self.to_latent = nn.Linear(math.prod(deepest), options.dimensions)
+        level = nn.BatchNorm1d(options.dimensions, EPSILON, affine=False)
+        self.level: nn.Module = level if options.centre else nn.Identity()
         self.from_latent = nn.Linear(options.dimensions, math.prod(deepest))
         self.decoder = nn.Sequential(
             nn.Unflatten(1, deepest), *(stage(doubling(d)) for d in depths[:0:-1]), doubling(0)
@@ -92,13 +99,14 @@ class Autoencoder(nn.Module):
 
     def encode(self, images: torch.Tensor) -> torch.Tensor:
         """`images x dimensions`."""
-        latent: torch.Tensor = self.to_latent(self.stages(images).flatten(1))
+        images = images if self.mean is None else images - self.mean
+        latent: torch.Tensor = self.level(self.to_latent(self.stages(images).flatten(1)))
         return latent
 
     def decode(self, latent: torch.Tensor) -> torch.Tensor:
         """Float32 images, since half precision is coarser than 8 bits near white."""
-        logits: torch.Tensor = self.decoder(self.from_latent(latent))
-        return logits.float().sigmoid()
+        logits: torch.Tensor = self.decoder(self.from_latent(latent)).float()
+        return (logits if self.mean is None else logits + self.mean.logit(DARKEST)).sigmoid()
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         """Their reconstructions."""
@@ -107,7 +115,14 @@ class Autoencoder(nn.Module):
     @torch.no_grad()
     def whiten(self, latent: torch.Tensor) -> None:
         """Change the latent's axes as little as gives these points no mean and unit covariance."""
-        into, out = self.to_latent, self.from_latent
+        into, out, level = self.to_latent, self.from_latent, self.level
+        if self.options.centre:  # The normalisation moves into the linear layer, to be mixed too.
+            shift, variance = level.get_buffer("running_mean"), level.get_buffer("running_var")
+            scale = (variance + EPSILON).rsqrt()
+            into.weight.mul_(scale[:, None])
+            into.bias.sub_(shift).mul_(scale)
+            shift.zero_()
+            variance.fill_(1 - EPSILON)
         mean = latent.double().mean(dim=0)
         variances, axes = torch.linalg.eigh(latent.double().T.cov())
         # Directions that nothing varies in are not blown up from their rounding errors.

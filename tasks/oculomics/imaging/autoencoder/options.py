@@ -25,6 +25,9 @@ class Architecture:
     """Channels of the deepest stage. Each earlier one has half as many."""
     attention_groups: Positive = 32
     """A stage whose channels this does not divide takes their greatest common divisor."""
+    centre: bool = False
+    """Model only how an image differs from the mean training image, and batch-normalise the
+    embeddings. The paper does neither, but a short run learns much more."""
     whiten: bool = False
     """After training, make the training images' embeddings uncorrelated, with mean 0 and SD 1.
     Reconstructions stay the same. It is for runs too short for the discriminator to see to that."""

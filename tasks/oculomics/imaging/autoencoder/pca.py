@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
-from oculomics.imaging.autoencoder.images import batches
+from oculomics.imaging.autoencoder.images import batches, mean_image
 from oculomics.imaging.batches import Scans
 
 PASSES = 4
@@ -27,10 +27,7 @@ class Components:
 
 def fit_components(scans: Scans, count: int, seed: int, device: torch.device) -> Components:
     """By subspace iteration (Halko et al. 2011), which holds one batch of images at a time."""
-    total = torch.zeros((), device=device)
-    for images in batches(scans, device):
-        total = total + images.flatten(1).sum(dim=0)
-    mean, generator = total / len(scans), torch.Generator().manual_seed(seed)
+    mean, generator = mean_image(scans, device).flatten(), torch.Generator().manual_seed(seed)
     product = torch.randn(len(mean), min(count + SPARE, len(scans)), generator=generator).to(device)
     for _ in range(PASSES):
         basis = torch.linalg.qr(product.cpu()).Q.to(device)

@@ -190,7 +190,7 @@ def _lesson(
     fit, tune = (Scans.of(table[table["split"] == s], cache.open()) for s in ("fit", "validation"))
     if len(fit) <= architecture.dimensions or not len(tune):
         raise BadInputError(
-            f"The autoencoder has {len(fit):,} images to train on and {len(tune):,} to validate on. "
+            f"The autoencoder has {len(fit):,} training and {len(tune):,} validation images. "
             "It needs more of the first than `autoencoder.dimensions`, and one of the second. Add "
             "images, or lower that setting."
         )

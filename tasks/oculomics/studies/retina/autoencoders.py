@@ -16,7 +16,9 @@ from oculomics.studies.intake.steps.pretrained import Pretrained
 from oculomics.studies.intake.steps.scans import DecodedScans
 from oculomics.studies.retina import autoencoder_steps as steps
 
-QUICK_SIZE_PX = {"oct": 32, "fundus": 32}
+QUICK_SIZE_PX = {"oct": 32, "fundus": 48}
+QUICK_STAGES = {"oct": (2, 16), "fundus": (1, 8)}
+"""Layers and width. In so few steps, deeper networks learn less."""
 QUICK_IMAGES = 24_000
 """Images times epochs that a quick study aims for."""
 
@@ -41,8 +43,15 @@ def quick_model(name: Literal["oct", "fundus"], images: int) -> dict[str, Any]:
     """A model's fields, to train on this many images in under a minute with no download."""
     full = OctModel() if name == "oct" else FundusModel()
     epochs = min(max(round(QUICK_IMAGES / max(images, 1)), 2), 40)
+    layers, width = QUICK_STAGES[name]
     autoencoder = replace(
-        full.autoencoder, dimensions=16, layers=3, width=16, attention_groups=1, whiten=True
+        full.autoencoder,
+        dimensions=16,
+        layers=layers,
+        width=width,
+        attention_groups=1,
+        centre=True,
+        whiten=True,
     )
     training = replace(
         full.training,
@@ -52,6 +61,7 @@ def quick_model(name: Literal["oct", "fundus"], images: int) -> dict[str, Any]:
         batch_size=16,
         learning_rate=5e-3,
         discriminator_learning_rate=1e-3,
+        adversarial_weight=1e-4,
         perceptual_weight=0.0,
         flips=False,
         rotation_degrees=0.0,
