@@ -142,7 +142,7 @@ def test_vessels_count_by_their_weight_and_move_with_their_image(tmp_path):
     pixels[:, 8:24, 8:28] = 255
     scans, losses = scans_of(tmp_path, pixels), []
     for weight in 1, 12.29:
-        lesson = lesson_of(scans, vessel_weight=weight, rotation_degrees=90)
+        lesson = lesson_of(scans, vessel_weight=weight, rotation_degrees=90, jitter=0)
         both, batch = prepare(lesson), lesson.fit_batches(1, Share())[0]()
         both.network.decode = lambda _: torch.zeros(())
         losses.append(both(*batch).detach())
@@ -223,18 +223,27 @@ def test_two_processes_match_one(scans):
     pd.testing.assert_frame_equal(*curves, rtol=1e-3)
 
 
-def test_the_discriminator_draws_the_embeddings_towards_a_standard_normal(tmp_path):
-    scans, apart = scans_of(tmp_path, spots(200)[0]), {}
-    network = replace(TINY, dimensions=2, layers=1)
-    options = PLAIN | {"epochs": 30, "cooldown_epochs": 15, "batch_size": 32}
-    for weight in 0, 0.01:
-        lesson = lesson_of(
-            scans, network, adversarial_weight=weight, discriminator_learning_rate=2e-3, **options
-        )
-        latent = encode(fit_autoencoder(lesson, CPU)[0], scans, CPU)
-        apart[weight] = max(*latent.mean(0).abs(), (latent.T.cov() - torch.eye(2)).abs().max())
-    print(apart)
-    assert apart[0.01] < 0.6 < 2 < apart[0]
+def test_the_discriminator_draws_the_embeddings_to_a_standard_normal(tmp_path):
+    """A linear encoder of noise starts off centre, too wide and correlated. Nothing decodes."""
+    pixels = np.random.default_rng(0).integers(256, size=(640, 2, 2, 1), dtype=np.uint8)
+    options = {"epochs": 100, "cooldown_epochs": 50, "batch_size": 64, "adversarial_weight": 1}
+    rates = {"learning_rate": 0.01, "discriminator_learning_rate": 5e-4}
+    scans = scans_of(tmp_path, pixels)
+    lesson = lesson_of(scans, replace(TINY, dimensions=2, layers=1), **PLAIN | options | rates)
+    both, line = prepare(lesson), torch.nn.Linear(4, 2)
+    line.weight.data = torch.tensor([[4.0, 4, -2, 0], [4, 2, -2, -2]])
+    both.network.stages, both.network.to_latent = torch.nn.Identity(), line
+    both.network.decode = lambda _: torch.zeros(())
+
+    def distance():
+        latent = encode(both.network, lesson.fit, CPU)
+        return max(*latent.mean(0).abs(), (latent.T.cov() - torch.eye(2)).abs().max())
+
+    assert distance() > 2
+    training = trainer.Trainer(both, lesson, lesson.options, 0, CPU)
+    while not training.is_finished:
+        training.run_epoch()
+    assert distance() < 0.25
 
 
 @pytest.mark.parametrize("centre", [False, True])

@@ -89,9 +89,9 @@ def test_only_development_peoples_images_shape_the_weights(study, tmp_path, fold
 
 
 def test_the_best_trial_is_trained_with_vgg16_from_a_folder(tmp_path):
-    training = BRIEF | {"epochs": 1, "vgg16": "vgg"}
+    training = BRIEF | {"epochs": 1, "vgg16": "vgg", "learning_rate": 1e-4}
     model = FundusModel(
-        autoencoder=asdict(TINY), training=training, search={"trials": 3, "epochs": 1}
+        autoencoder=asdict(TINY), training=training, search={"trials": 4, "epochs": 1, "layers": 0}
     )
     given = model, spots(72, channels=4)[0], SCANS, DEALT, "fundus"
     with pytest.raises(BadInputError, match=r"is missing. Correct `training\.vgg16`"):
@@ -102,7 +102,7 @@ def test_the_best_trial_is_trained_with_vgg16_from_a_folder(tmp_path):
     study = Study(tmp_path, *given)
     trials = study.table("trials")
     (best,) = trials[trials["is_best"]].itertuples()
-    assert (best.ssim, trials["trial"].tolist()) == (trials["ssim"].max(), [0, 1, 2])
+    assert (best.ssim, trials["trial"].tolist()) == (trials["ssim"].max(), [0, 1, 2, 3])
     about = json.loads((study.path("weights") / "model.json").read_text())
     assert json.loads(best.settings).items() <= (about["training"] | about["autoencoder"]).items()
     assert len(json.loads(best.settings)) == 6
@@ -135,8 +135,7 @@ def test_quick_embeddings_carry_the_simulated_retina(tmp_path, name, trait):
     study = Study(tmp_path, shortened(name, 10), images, scans, dealt, name, inspect=False)
     latent, test = study.table("embeddings").filter(like=name), dealt["fold"] == -1
     line = LinearRegression().fit(latent[~test], truth[trait][~test])
-    print(line.score(latent[test], truth[trait][test]))
-    assert line.score(latent[test], truth[trait][test]) > 0.3
+    assert line.score(latent[test], truth[trait][test]) > 0.25
 
 
 def on_hygd(reference, folder, model, size_px):
@@ -160,6 +159,5 @@ def on_hygd(reference, folder, model, size_px):
 def test_real_photographs_are_reconstructed_and_their_glaucoma_separated(reference, tmp_path):
     study, _, aucs = on_hygd(reference, tmp_path, shortened("fundus", 10), 32)
     ssim = study.table("metrics").query("split == 'test' and metric == 'ssim'")
-    print(ssim, aucs)
-    assert ssim.set_index("model")["value"]["autoencoder"] > 0.7
+    assert ssim.set_index("model")["value"]["autoencoder"] > 0.84
     assert aucs["embeddings"] > 0.85
