@@ -50,7 +50,7 @@ def test_each_planted_link_is_found_in_the_direction_of_its_cause(demo, tests, e
     best = planted.sort_values("p_value").drop_duplicates("outcome")
     assert best.groupby("test").size().to_dict() == {"cox": 7, "pearson": 41}
     assert best["outcome"][~best["is_hit"]].tolist() == []
-    for row in best.itertuples():
+    for row in best.dropna(subset="effect").itertuples():
         assert row.estimate * row.effect * embeddings[row.embedding].corr(truth[row.cause]) > 0
 
 

@@ -65,7 +65,7 @@ class EmbeddingsStudy(Study):
         """What the study needs from a release."""
         return self.phenome.added_to(
             Request(
-                outcome_column=self.outcome and self.outcome.column,
+                outcome_column=self.outcome.column if self.outcome else None,
                 criteria=self.outcome.criteria if self.outcome else (),
                 covariates=self.covariates,
                 modalities=tuple(arm.modality for arm in self.arms.values()),

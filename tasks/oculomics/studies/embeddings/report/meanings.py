@@ -89,7 +89,7 @@ def sections(tables: Tables, tests: pd.DataFrame, featured: list[str]) -> Iterat
             [row["title"], row["family"], *_correlation(row)]
             for row in own[is_trait].groupby("family").head(LISTED).to_dict("records")
         ]
-        of_diseases = [
+        of_diseases: list[list[str | Link]] = [
             [
                 Link(row["title"], places[row["outcome"]]),
                 diseases.TESTS[row["test"]],

@@ -51,16 +51,16 @@ def sections(tables: Tables, featured: Collection[str]) -> Iterator[Section]:
         figures,
         [Grid("Every mode", [*header, "Cross-validated", "p", "Kept", "People"], rows, 2, True)],
     )
-    for (modality, method, mode), own in leading(tables["canonical_loadings"], modes).groupby(MODE):
+    for (source, method, mode), own in leading(tables["canonical_loadings"], modes).groupby(MODE):
         sides = {
             f"{side}s".title(): part.set_index("title")["loading"]
             for side, part in own.groupby("side")
         }
         names = own["variable"][own["side"] == "embedding"]
         yield Section(
-            f"{MODALITIES[str(modality)]}, {METHODS[str(method)]} mode {mode}",
+            f"{MODALITIES[str(source)]}, {METHODS[str(method)]} mode {mode}",
             "A loading is a variable's correlation with its own side of the mode.",
             [Figure(charts.signed(sides, "Loading"), "The largest loadings.", wide=True)],
             [Grid("Its embeddings", [], [[linked(name, featured) for name in names]], len(names))],
-            f"{modality}-{method}-{mode}",
+            f"{source}-{method}-{mode}",
         )

@@ -80,7 +80,8 @@ def autoencoder(tables: Tables, modality: str) -> Section:
     header = ["Embedding", "Mean", "SD", "Skewness", "Excess kurtosis", "Normality p"]
     return Section(
         title(modality),
-        "The prior asks for independent, standard normal embeddings. The median correlation "
+        "The prior asks for independent, standard normal embeddings, and the setting `whiten` "
+        "forces them apart. The median correlation "
         f"between two of them is {number(pairs['correlation'].abs().median(), '.2f')} in size.",
         figures,
         [
