@@ -52,5 +52,5 @@ def recolour(images: torch.Tensor, factors: torch.Tensor) -> torch.Tensor:
 def _grey(images: torch.Tensor) -> torch.Tensor:
     if images.shape[1] == 1:
         return images
-    red, green, blue = images.split(1, dim=1)
+    red, green, blue = images[:, :1], images[:, 1:2], images[:, 2:]
     return LUMA[0] * red + LUMA[1] * green + LUMA[2] * blue

@@ -20,6 +20,7 @@ POOLED_AFTER = 2
 
 def vgg16_weights(file: Path | None = None) -> dict[str, torch.Tensor]:
     """Of the four convolutions, from a file or else from the hub."""
+    shapes: dict[str, tuple[int, ...]]
     shapes = {f"features.{n}.weight": (*shape, 3, 3) for n, shape in CONVOLUTIONS.items()}
     shapes |= {f"features.{n}.bias": shape[:1] for n, shape in CONVOLUTIONS.items()}
     try:
