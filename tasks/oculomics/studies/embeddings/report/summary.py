@@ -12,7 +12,7 @@ from oculomics.studies.embeddings.report import diseases, meanings, metabolites,
 from oculomics.studies.embeddings.report.names import MODALITIES, with_intervals
 
 LISTED = 4
-TESTED = {"cox": "later diseases", "welch": "diseases at the scan", "pearson": "traits"}
+TESTED = {"cox": "Later diseases", "welch": "Diseases at the scan", "pearson": "Traits"}
 CAUTIONS = [
     "Nothing here has been replicated, and an association is not a cause. An embedding may also "
     "encode the camera, its operator or the clarity of the eye.",
@@ -52,7 +52,7 @@ def _findings(tables: Tables, tests: pd.DataFrame) -> Iterator[str]:
         if (own := tests[(tests["test"] == test) & (tests["status"] == "ok")]).empty:
             continue
         best = own[own["is_hit"]].drop_duplicates("outcome")
-        text = f"Of {own['outcome'].nunique():,} {what} tested, {len(best):,} had a hit"
+        text = f"{what}: {len(best):,} of the {own['outcome'].nunique():,} tested had a hit"
         text += f", led by {'; '.join(best['title'][:LISTED])}." if len(best) else "."
         if test == "cox" and len(best):
             top = best.iloc[0]
