@@ -1,12 +1,15 @@
 """The nodes that every study begins with."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal
 
 from oculomics.runtime.plan import Node, Plan, Ref
 from oculomics.studies.intake.ledger import Ledger
 from oculomics.studies.intake.settings import CohortStudy, Genotyping, Scanning, Study
 from oculomics.studies.intake.steps import cohort, genotypes, release, scans
 from oculomics.studies.intake.steps.verdicts import History, Refusals
+from oculomics.studies.retina.images import FundusImages, Images, OctImages, add_images
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,8 @@ class Intake:
     cases: Node
     scans: Node | None
     photographs: Node | None
+    retina: dict[str, Images]
+    """The images that are to be embedded, by modality."""
     genotypes: dict[str, Ref]
     """By chromosome."""
     cohort: Node
@@ -56,7 +61,13 @@ def add_validation(plan: Plan, study: Study) -> tuple[Node, Node]:
     return tables, cases
 
 
-def add_intake(plan: Plan, study: CohortStudy, *, fit_components: bool = True) -> Intake:
+def add_intake(
+    plan: Plan,
+    study: CohortStudy,
+    *,
+    embedded: Mapping[Literal["oct", "fundus"], OctImages | FundusImages],
+    fit_components: bool = True,
+) -> Intake:
     """Validate, run quality control on each modality, define the cohort and split it."""
     tables, cases = add_validation(plan, study)
     imported: dict[str, Ref] = {}
@@ -66,6 +77,9 @@ def add_intake(plan: Plan, study: CohortStudy, *, fit_components: bool = True) -
     if study.imaging:
         decoded = _add_scans(plan, study.imaging, tables)
     photographs = _add_scans(plan, study.fundus, tables, "fundus") if study.fundus else None
+    with plan.group("scans"):
+        retina = {str(name): add_images(plan, name, arm, tables) for name, arm in embedded.items()}
+    images = [node for node in (decoded, photographs, *(r.node for r in retina.values())) if node]
     with plan.group("cohort"):
         sources = plan.add(
             scans.compare_scanners,
@@ -98,7 +112,7 @@ def add_intake(plan: Plan, study: CohortStudy, *, fit_components: bool = True) -
             stages=defined["stages"],
             kinship=tables["kinship"],
             inferred_kinship=relatives and relatives["kinship"],
-            scans={node.id: node["scans"] for node in (decoded, photographs) if node},
+            scans={node.id: node["scans"] for node in images},
             ledger=Ledger(),
             imaging_stages=cohort.IMAGING_STAGES if study.has_imaged else (),
             needs_cases=True,
@@ -112,11 +126,9 @@ def add_intake(plan: Plan, study: CohortStudy, *, fit_components: bool = True) -
                 options=study.genetics.components,
                 seed=study.seed,
             )
-    notes = {
-        node.id: node["notes"] for node in (cases, decoded, photographs, sources, split) if node
-    }
+    notes = {node.id: node["notes"] for node in (cases, *images, sources, split)}
     return Intake(
-        tables, cases, decoded, photographs, imported, defined, split, ancestry,
+        tables, cases, decoded, photographs, retina, imported, defined, split, ancestry,
         sources["profile"], notes,
     )  # fmt: skip
 

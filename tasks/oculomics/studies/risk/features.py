@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 BASELINES = ("age_sex", "thumbnail")
+EMBEDDINGS = "embeddings"
 EXTERNAL = "biobank_prs"
 HEADLINE_LEARNER = "xgboost"
 IDS_PROXY = "ids_igs"
@@ -10,11 +11,13 @@ OPTIONAL = ("fundus", IDS_PROXY)
 RISK_SCORES = ("prs", "ids", "fundus", EXTERNAL)
 """Predictors that estimate risk themselves, so that more can never mean less."""
 
-FULL = {"imaged": "prs+ids+idps+covariates", "not_imaged": "prs+igs+covariates"}
+PUBLISHED = "prs+ids+idps+covariates"
+"""The paper's full model of imaged people."""
+FULL = {"imaged": f"{PUBLISHED}+{EMBEDDINGS}", "not_imaged": "prs+igs+covariates"}
 COMBINATIONS = {
     "imaged": (
-        *("prs", "ids", "idps", "igs", "covariates"),
-        *("prs+ids", "prs+igs", "prs+igs+covariates", FULL["imaged"]),
+        *("prs", "ids", "idps", "igs", "covariates", EMBEDDINGS),
+        *("prs+ids", "prs+igs", "prs+igs+covariates", PUBLISHED, FULL["imaged"]),
         *(EXTERNAL, *BASELINES),
     ),
     "not_imaged": ("prs", "igs", "covariates", "prs+igs", FULL["not_imaged"], EXTERNAL, "age_sex"),
@@ -39,5 +42,5 @@ def combinations(population: str, available: Collection[str]) -> list[str]:
 
 
 def fullest(population: str, modelled: Collection[str]) -> str:
-    """The headline model among those fitted: the paper's full one, or else a baseline."""
-    return narrowed(FULL[population], modelled) or next(iter(modelled))
+    """The headline model among those fitted: the full one, or else a baseline."""
+    return narrowed(FULL[population], "+".join(modelled).split("+")) or next(iter(modelled))

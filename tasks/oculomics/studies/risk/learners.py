@@ -10,7 +10,13 @@ from scipy.special import expit
 from oculomics.fusion import attribution, boosting, linear
 from oculomics.fusion.crossfit import CrossFit, Model, Training, cross_apply, cross_fit
 from oculomics.fusion.options import Boosting, Learner
-from oculomics.studies.risk.features import EXTERNAL, HEADLINE_LEARNER, RISK_SCORES, fullest
+from oculomics.studies.risk.features import (
+    EMBEDDINGS,
+    EXTERNAL,
+    HEADLINE_LEARNER,
+    RISK_SCORES,
+    fullest,
+)
 from oculomics.studies.risk.passes import per_person
 
 Models = Callable[[str, pd.DataFrame, pd.DataFrame], CrossFit[Any]]
@@ -60,9 +66,9 @@ def fuse(
         frame = pd.concat([frames[name] for name in features.split("+")], axis=1)
         own = fitted[features] = models(features, frame, passes)
         risks[features] = per_person(passes, expit(own.margin))
-        if features in (EXTERNAL, "fundus"):
+        if features in (EXTERNAL, "fundus", EMBEDDINGS):
             # Scoring people who have none would make it look worse than it is.
-            is_lacking = per_person(passes, frame.isna().to_numpy()[:, 0]) > 0
+            is_lacking = per_person(passes, frame.isna().to_numpy().all(axis=1)) > 0
             risks[features] = risks[features].mask(is_lacking)
         if learner == HEADLINE_LEARNER and features == fullest(population, modelled):
             modality_of = {column: column.partition(":")[0] for column in frame.columns}

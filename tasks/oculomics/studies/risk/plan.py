@@ -6,7 +6,8 @@ from oculomics.fusion.options import Learner
 from oculomics.runtime.plan import Node, Plan, Ref, outputs_of
 from oculomics.studies.intake.plan import Intake, add_intake
 from oculomics.studies.intake.steps.publish import Destination, ReleaseName, publish_results
-from oculomics.studies.risk.features import FULL
+from oculomics.studies.risk.embeddings_plan import fit_embeddings
+from oculomics.studies.risk.features import EMBEDDINGS, PUBLISHED
 from oculomics.studies.risk.genetics_plan import GeneticsPlan
 from oculomics.studies.risk.imaging_plan import ImagingPlan
 from oculomics.studies.risk.settings import RiskStudy
@@ -21,7 +22,7 @@ def build_plan(study: RiskStudy) -> Plan:
     versions = VersionsPlan(plan, study)
     # First, so that a version that does not fit is refused before any long work.
     opened = None if retrains else versions.open()
-    intake = add_intake(plan, study, fit_components=retrains)
+    intake = add_intake(plan, study, embedded=study.embedded, fit_components=retrains)
     given = _given_predictors(plan, study, intake)
     if opened:
         (final, _), maps = versions.apply(opened, intake, given), None
@@ -55,6 +56,10 @@ def _given_predictors(plan: Plan, study: RiskStudy, intake: Intake) -> dict[str,
 def _train(plan: Plan, study: RiskStudy, intake: Intake, given: dict[str, Ref]) -> Trained:
     trained, cohort = Trained(dict(given)), intake.split["cohort"]
     images = _fit_predictors(plan, study, intake, trained)
+    if study.embeddings:
+        with plan.group("autoencoders"):
+            trained.predictors[EMBEDDINGS], encoders = fit_embeddings(plan, study, intake)
+        trained.parts |= encoders
     with plan.group("fusion"):
         fused = {}
         for population in study.populations:
@@ -70,7 +75,7 @@ def _train(plan: Plan, study: RiskStudy, intake: Intake, given: dict[str, Ref]) 
                     seed=study.seed,
                 )
                 trained.parts[layout.fusion(population, learner)] = node["models"]
-        others = set(FULL["imaged"].split("+")) - {"ids"} if images.choice else set()
+        others = set(PUBLISHED.split("+")) - {"ids"} if images.choice else set()
         trained.details["architecture_metrics"] = plan.add(
             architectures.compare_architectures,
             cohort=cohort,

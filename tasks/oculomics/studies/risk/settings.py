@@ -10,6 +10,7 @@ from oculomics.documents import Document
 from oculomics.fusion.options import Boosting
 from oculomics.genetics.options import Gwas, Ldpred, LdReference, Share
 from oculomics.imaging.options import ColourRecipe, Network, Training
+from oculomics.release.request import Request
 from oculomics.studies.intake.settings import (
     RESERVED,
     CohortStudy,
@@ -17,6 +18,7 @@ from oculomics.studies.intake.settings import (
     Genotyping,
     Scanning,
 )
+from oculomics.studies.retina import arms
 from oculomics.studies.risk.features import BUILT_IN, IDS_PROXY, OPTIONAL
 
 PUBLISHED_AGGREGATION = Boosting(
@@ -116,6 +118,19 @@ class Fundus(Scoring):
     recipe: ColourRecipe = ColourRecipe()
 
 
+class Embeddings(Document):
+    """Autoencoders' embeddings, as a predictor in the headline model. Null leaves them out."""
+
+    oct: arms.Oct | None = None
+    fundus: arms.Fundus | None = None
+
+    @model_validator(mode="after")
+    def _has_images(self) -> Self:
+        if not (self.oct or self.fundus):
+            raise ValueError("give oct, fundus or both")
+        return self
+
+
 def short_name(network: Network) -> str:
     """An architecture as part of a step's id."""
     return re.sub(r"\W", "_", network.architecture, flags=re.ASCII)
@@ -138,6 +153,7 @@ class RiskStudy(CohortStudy):
     genetics: Genetics | None = None
     imaging: Imaging | None = None
     fundus: Fundus | None = None
+    embeddings: Embeddings | None = None
     fusion: Boosting = Boosting()
     gate: Gate | None = Gate()
 
@@ -145,6 +161,27 @@ class RiskStudy(CohortStudy):
     def populations(self) -> tuple[str, ...]:
         """Those that have models of their own."""
         return ("imaged", "not_imaged") if self.has_imaged else ("not_imaged",)
+
+    @property
+    def embedded(self) -> dict[Literal["oct", "fundus"], arms.Arm]:
+        """The modalities that have embeddings."""
+        each = (self.embeddings.oct, self.embeddings.fundus) if self.embeddings else ()
+        return {arm.modality: arm for arm in each if arm}
+
+    @property
+    def request(self) -> Request:
+        """What the study needs from a release."""
+        request = super().request
+        return replace(request, modalities=(*dict.fromkeys([*request.modalities, *self.embedded]),))
+
+    @model_validator(mode="after")
+    def _embeddings_have_a_population(self) -> Self:
+        if self.embeddings and not self.has_imaged:
+            raise ValueError(
+                "embeddings join the models of imaged people, and imaging or idps says who those "
+                "are; set one of them"
+            )
+        return self
 
     @model_validator(mode="after")
     def _the_ids_has_a_proxy_only_if_it_exists(self) -> Self:

@@ -9,12 +9,14 @@ from oculomics.runtime.plan import Node, Plan, Ref
 from oculomics.runtime.step import Step
 from oculomics.studies.intake.plan import Intake
 from oculomics.studies.intake.steps.scans import CACHE_VERSION
+from oculomics.studies.risk.embeddings_plan import apply_embeddings
+from oculomics.studies.risk.features import EMBEDDINGS
 from oculomics.studies.risk.imaging_plan import FittedArm
 from oculomics.studies.risk.scored import MEASURED
 from oculomics.studies.risk.settings import RiskStudy
 from oculomics.studies.risk.steps import frozen_fusion, frozen_genetics, frozen_imaging, versions
 from oculomics.studies.risk.steps.imaging import ScoredScans
-from oculomics.studies.risk.versions.manifest import Arm
+from oculomics.studies.risk.versions.manifest import Arm, processing_of
 from oculomics.studies.risk.versions.shelf import Versions
 
 DEFINING = (
@@ -112,6 +114,9 @@ class VersionsPlan:
                     batch_size=options.training.batch_size,
                     **shared,
                 )["logits"]
+        if study.embeddings:
+            with self.plan.group("models"):
+                given = given | {EMBEDDINGS: apply_embeddings(self.plan, study, intake, chosen)}
         applied = self._add(
             frozen_fusion.apply_learners,
             chosen=chosen,
@@ -145,7 +150,10 @@ class VersionsPlan:
 
     @property
     def _settings(self) -> dict[str, Any]:
-        return self.study.model_dump(mode="json", exclude={"refresh", "version", "gate", "drift"})
+        left_out = {"refresh", "version", "gate", "drift"}
+        if not self.study.embeddings:
+            left_out.add(EMBEDDINGS)  # As in the versions from before this setting.
+        return self.study.model_dump(mode="json", exclude=left_out)
 
     @property
     def _definition(self) -> dict[str, Any]:
@@ -153,7 +161,10 @@ class VersionsPlan:
         for key in DEFINING:
             section, _, name = key.partition(".")
             definition[key] = (settings[section] or {}).get(name) if name else settings[section]
-        decoder = CACHE_VERSION if self.study.imaging else None
+        for name, arm in self.study.embedded.items():
+            definition[f"{EMBEDDINGS}.{name}.recipe"] = settings[EMBEDDINGS][name]["recipe"]
+            definition[processing_of(name)] = list(arm.recipe.processing)
+        decoder = CACHE_VERSION if self.study.imaging or self.study.embeddings else None
         return definition | {"idps": sorted(self.study.idps), "scan decoder": decoder}
 
     def _add(self, step: Step, **arguments: object) -> Node:

@@ -15,7 +15,7 @@ from oculomics.fusion.crossfit import cross_apply
 from oculomics.fusion.encoding import Encoding
 from oculomics.runtime.artifacts import Record, Table
 from oculomics.studies.risk import passes as lining
-from oculomics.studies.risk.features import FULL, HEADLINE_LEARNER, fullest
+from oculomics.studies.risk.features import EMBEDDINGS, FULL, HEADLINE_LEARNER, fullest
 from oculomics.studies.risk.prediction.notes import Notes
 from oculomics.studies.risk.versions import layout
 from oculomics.studies.risk.versions.percentiles import percentile
@@ -82,7 +82,9 @@ class Model:
             ranks[rows] = percentile(risk.to_numpy()[rows], reference)
         for column, (mean, sd) in self._encodings()[0].numbers.items():
             is_far = (frame[column] - mean).abs() > FAR_SD * sd
-            notes.add(passes[ID][is_far], f"{_name(column)} is far from training's; check its unit")
+            suspect = "the image" if column.startswith(f"{EMBEDDINGS}:") else "its unit"
+            note = f"{_name(column)} is far from training's; check {suspect}"
+            notes.add(passes[ID][is_far], note)
         is_blank = frame.isna().groupby(passes[ID], sort=False).any()
         names = np.array([*map(_name, frame.columns)])
         return pd.DataFrame(
@@ -93,7 +95,9 @@ class Model:
                 "features": self.features,
                 "log_odds": logit(risk),
                 "baseline": baseline,
-                "blank_inputs": [" ".join(names[row]) or None for row in is_blank.to_numpy()],
+                "blank_inputs": [
+                    " ".join(dict.fromkeys(names[row])) or None for row in is_blank.to_numpy()
+                ],
             }
         ).join(parts.add_prefix("contribution_"))
 
@@ -173,4 +177,6 @@ def score_people(
 def _name(column: object) -> str:
     """As the user knows it, except that an IDP's genetic proxy is not the IDP."""
     predictor, _, name = str(column).partition(":")
+    if predictor == EMBEDDINGS:  # A modality's hundreds of columns come and go together.
+        return f"{name.rpartition('_')[0]}_embedding"
     return f"{name} (igs)" if predictor == "igs" else name

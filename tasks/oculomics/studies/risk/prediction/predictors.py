@@ -10,22 +10,28 @@ import pandas as pd
 from oculomics.cohort import exclusions
 from oculomics.errors import BadInputError
 from oculomics.genetics import qc
+from oculomics.imaging.autoencoder.stored import embed
 from oculomics.imaging.cache import ScanCache
 from oculomics.imaging.ingest import ingest
 from oculomics.release.manifest import Release
 from oculomics.release.tables import Reading
 from oculomics.runtime.artifacts import Record
 from oculomics.runtime.digests import digest_value
+from oculomics.runtime.workspace import Workspace
 from oculomics.storage import Local
 from oculomics.studies.intake.steps.genotypes import as_source
 from oculomics.studies.intake.steps.scans import CACHE_VERSION
+from oculomics.studies.retina.arms import Arm
+from oculomics.studies.retina.usable import sift_images
 from oculomics.studies.risk import slices
-from oculomics.studies.risk.features import EXTERNAL
+from oculomics.studies.risk.features import EMBEDDINGS, EXTERNAL
 from oculomics.studies.risk.frozen_scores import FrozenScores
 from oculomics.studies.risk.networks import Networks
 from oculomics.studies.risk.prediction.notes import Notes
 from oculomics.studies.risk.settings import Genetics, RiskStudy, Scoring
+from oculomics.studies.risk.steps.embeddings import side_by_side
 from oculomics.studies.risk.versions import layout
+from oculomics.studies.risk.versions.manifest import processing_of
 from oculomics.studies.risk.versions.shelf import Version
 
 ID = "participant_id"
@@ -65,6 +71,9 @@ class Predictors:
             scans = self._add_images("ids", study.imaging, wanted)
         if study.fundus and "fundus" in wanted:
             self._add_images("fundus", study.fundus, wanted)
+        if EMBEDDINGS in wanted:
+            joined = side_by_side(map(self._embed, study.embedded.values()))
+            self.tables |= {EMBEDDINGS: joined} if len(joined) else {}
         measures = exclusions.select_measures(
             self.reading.tables["measures"],
             list(study.idps),
@@ -105,15 +114,8 @@ class Predictors:
 
     def _add_images(self, arm: str, options: Scoring, wanted: Collection[str]) -> pd.DataFrame:
         """Return the usable scans. They are decoded into scratch, and not into the workspace."""
-        listed = self.reading.tables["scans"]
-        if (listed := listed[listed["modality"] == options.modality]).empty:
-            self.notes.warnings.append(f"The data have no {options.modality} images.")
+        if (listed := self._listed(options.modality, {})).empty:
             return listed
-        if self.version.manifest.definition["scan decoder"] != CACHE_VERSION:
-            raise BadInputError(
-                f"Scans are now decoded otherwise than when {self.version.name} was trained. "
-                "Retrain it."
-            )
         good = exclusions.select_scans(listed, options.quality_above)
         poor = listed[ID][~listed[ID].isin(good[ID])]
         self.notes.add(poor, f"no {options.modality} scan has a quality above the study's limit")
@@ -140,3 +142,36 @@ class Predictors:
             described = Record(self.version.fetch(f"{arm}/{layout.AGGREGATION}")).read()
             self.tables[arm] = slices.apply(self.people, logits, arm, described).scores
         return scans
+
+    def _embed(self, arm: Arm) -> pd.DataFrame:
+        """The embeddings of whoever has a usable image of the left eye, who may be nobody."""
+        name, scratch = arm.modality, Workspace(self.scratch / EMBEDDINGS)
+        listed = self._listed(name, {processing_of(name): list(arm.recipe.processing)})
+        cache = ScanCache(scratch.root / name, arm.recipe)
+        # By content, as in a run, because the digest chooses among one visit's images of an eye.
+        files = list(map(self.release.root.__truediv__, listed["file"]))
+        usable = listed.assign(digest=scratch.digests.of_files(files))
+        if len(listed):
+            log.info("Decoding %d %s images to embed", len(listed), name)
+            images = sift_images(usable, self.release, cache, arm.selection, scratch)
+            causes = images["fault"].fillna(images["rejection"])
+            for cause, own in images.groupby(causes):
+                self.notes.add(own[ID], f"{name} image set aside ({cause})")
+            usable = images[causes.isna()]
+        table = embed(self.version.fetch(layout.autoencoder(name)), cache, usable)
+        lacking = listed[ID][~listed[ID].isin(table[ID])]
+        self.notes.add(lacking, f"no usable {name} image of the left eye, so no embedding of it")
+        return table
+
+    def _listed(self, modality: str, processing: dict[str, object]) -> pd.DataFrame:
+        """One modality's images, which must be prepared as the version's own were."""
+        listed, definition = self.reading.tables["scans"], self.version.manifest.definition
+        if (listed := listed[listed["modality"] == modality]).empty:
+            if (warning := f"The data have no {modality} images.") not in self.notes.warnings:
+                self.notes.warnings.append(warning)
+        elif definition | processing | {"scan decoder": CACHE_VERSION} != definition:
+            raise BadInputError(
+                f"Scans are now decoded otherwise than when {self.version.name} was trained. "
+                "Retrain it."
+            )
+        return listed

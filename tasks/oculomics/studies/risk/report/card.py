@@ -10,7 +10,7 @@ from oculomics.cohort.sentences import screened
 from oculomics.report.page import NOTICE, Grid, Page, Section
 from oculomics.report.text import number, people
 from oculomics.studies.risk.disclosure import screen
-from oculomics.studies.risk.features import HEADLINE_LEARNER, fullest
+from oculomics.studies.risk.features import EMBEDDINGS, HEADLINE_LEARNER, fullest
 from oculomics.studies.risk.report import networks
 from oculomics.studies.risk.report.models import HEADLINE, metric_grid, roughness, subgroups
 from oculomics.studies.risk.report.names import POPULATIONS, label
@@ -101,9 +101,15 @@ def _predictors(manifest: Manifest, metrics: pd.DataFrame) -> Section:
     given = {k: v for k, v in manifest.definition.items() if v and not k.startswith("outcome")}
     given |= {f"{name} network": arm.network.architecture for name, arm in manifest.arms.items()}
     rows = [[key, json.dumps(value, ensure_ascii=False)] for key, value in given.items()]
+    text = f"Alone and combined: {', '.join(singles)}."
+    if EMBEDDINGS in manifest.settings:
+        text += (
+            " The embeddings are of each person's first left-eye image. One autoencoder of each "
+            "modality serves all folds. It saw development people's images, and no label."
+        )
     return Section(
         "Predictors",
-        f"Alone and combined: {', '.join(singles)}.",
+        text,
         grids=[Grid("What a release must supply", ["Setting", "Value"], rows, labels=2)],
     )
 

@@ -10,7 +10,11 @@ PREDICTORS = {
     "age_sex": "age and sex",
     "thumbnail": "8\N{MULTIPLICATION SIGN}8 thumbnail",
 }
-OPTIONAL = {"fundus": "fundus score", "ids_igs": "IGS of the IDS"}
+OPTIONAL = {
+    "fundus": "fundus score",
+    "ids_igs": "IGS of the IDS",
+    "embeddings": "retinal embeddings",
+}
 LEARNERS = {"xgboost": "XGBoost", "logistic": "Logistic regression", "lasso": "Lasso"}
 POPULATIONS = {"imaged": "People with images", "not_imaged": "People without images"}
 

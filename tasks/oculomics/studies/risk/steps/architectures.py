@@ -6,9 +6,9 @@ from typing import get_args
 from oculomics.fusion.options import Boosting, Learner
 from oculomics.runtime.artifacts import AggregateOut, In, ModelOut, Out, Record, Table
 from oculomics.runtime.step import Size, step
-from oculomics.studies.risk.features import FULL, narrowed
+from oculomics.studies.risk.features import PUBLISHED, narrowed
 
-COMPARED = "ids", "prs+ids", FULL["imaged"]
+COMPARED = "ids", "prs+ids", PUBLISHED
 """The rows of the paper's table."""
 
 

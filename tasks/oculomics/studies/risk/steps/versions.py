@@ -14,6 +14,7 @@ from oculomics.runtime.artifacts import AggregateOut, Folder, In, Out, Record, T
 from oculomics.runtime.digests import digest_value
 from oculomics.runtime.step import Size, step
 from oculomics.studies.intake.ledger import Ledger
+from oculomics.studies.risk.features import EMBEDDINGS
 from oculomics.studies.risk.scored import Scored
 from oculomics.studies.risk.settings import Gate
 from oculomics.studies.risk.versions import layout
@@ -163,10 +164,12 @@ def freeze_version(
         Table(parts[layout.METRICS]).write(figures["model_metrics"])
         Table(parts[layout.THRESHOLDS]).write(figures["thresholds"])
         Table(parts[layout.QUANTILES]).write(quantiles(people, risks))
+        # An autoencoder learns from everyone who was dealt, and not from the cohort alone.
+        drawn_on = len(ledger) if EMBEDDINGS in settings else people["ledger_batch"].max()
         manifest = Manifest(
             study=shelf.study,
             **release.model_dump(include={"release_id", "cohort", "simulated"}),
-            ledger=ledger[: people["ledger_batch"].max()],
+            ledger=ledger[:drawn_on],
             definition=definition,
             settings=settings,
             arms=kept,

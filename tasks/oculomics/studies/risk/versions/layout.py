@@ -16,6 +16,11 @@ QUANTILES = "quantiles.parquet"
 """Of the training release's scores, for percentiles."""
 
 
+def autoencoder(modality: str) -> str:
+    """The one behind that modality's embeddings."""
+    return f"embeddings/{modality}"
+
+
 def fusion(population: str, learner: str) -> str:
     """One learner's five models of every combination of predictors."""
     return f"fusion/{population}_{learner}.json"

@@ -102,6 +102,11 @@ def differences(then: Mapping[str, Any], now: Mapping[str, Any]) -> str:
     return ", ".join(f"`{key}`" for key in {**then, **now} if then.get(key) != now.get(key))
 
 
+def processing_of(modality: str) -> str:
+    """The definition's key for the versions of what prepares the images to be embedded."""
+    return f"embeddings.{modality}.processing"
+
+
 def damaged(name: str, part: str) -> BadInputError:
     """The error for a version whose files are not as they were written."""
     return BadInputError(
