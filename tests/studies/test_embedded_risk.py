@@ -98,9 +98,10 @@ def trained(tmp_path_factory, data):
     with project.editing("study.yaml") as study:
         study["phenome"] = {}
         sections = {name: study[name] for name in ("oct", "fundus")}
-        for section in sections.values():
-            section["autoencoder"]["dimensions"], section["recipe"]["size_px"] = 8, 32
-            section["training"] |= {"epochs": 3, "cooldown_epochs": 1}
+        sections["oct"]["training"] |= {"epochs": 8, "cooldown_epochs": 4}
+        sections["fundus"]["training"] |= {"epochs": 2, "cooldown_epochs": 1}
+        sections["fundus"]["autoencoder"]["dimensions"] = 2
+        sections["fundus"]["recipe"]["size_px"] = 32
     run(project)
     risk |= {"embeddings": sections, "imaging": None, "idps": risk["idps"][:1]}
     risk |= {"covariates": {"age": "number"}, "idp_quality_above": None}

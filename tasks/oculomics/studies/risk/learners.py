@@ -68,7 +68,7 @@ def fuse(
         risks[features] = per_person(passes, expit(own.margin))
         if features in (EXTERNAL, "fundus", EMBEDDINGS):
             # Scoring people who have none would make it look worse than it is.
-            is_lacking = per_person(passes, frame.isna().to_numpy().all(axis=1)) > 0
+            is_lacking = per_person(passes, frame.isna().all(axis=1).to_numpy()) > 0
             risks[features] = risks[features].mask(is_lacking)
         if learner == HEADLINE_LEARNER and features == fullest(population, modelled):
             modality_of = {column: column.partition(":")[0] for column in frame.columns}

@@ -10,11 +10,10 @@ from oculomics.documents import Document
 from oculomics.fusion.options import Boosting
 from oculomics.genetics.options import Gwas, Ldpred, LdReference, Share
 from oculomics.imaging.options import ColourRecipe, Network, Training
-from oculomics.release.request import Request
+from oculomics.release.request import ColumnName, Request
 from oculomics.studies.intake.settings import (
     RESERVED,
     CohortStudy,
-    ColumnName,
     Genotyping,
     Scanning,
 )
