@@ -70,7 +70,9 @@ def page() -> str:
     lines += [
         "\n## Canonical tables\n\nThe Great Expectations suites are derived from these rules."
     ]
-    for table, definition in definitions(Request(covariates={"bmi": "number"}, has_phenome=True)).items():
+    for table, definition in definitions(
+        Request(covariates={"bmi": "number"}, has_phenome=True)
+    ).items():
         lines.append(f"\n### {table}\n\n| Column | Rules | Meaning |\n|---|---|---|")
         lines += [f"| `{name}` | {rules(c)} | {c.meaning} |" for name, c in definition.items()]
     return "\n".join(lines) + "\n"

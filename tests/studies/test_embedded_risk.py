@@ -164,12 +164,8 @@ def test_test_peoples_images_and_labels_change_no_fitted_model(trained, data, tm
     people.loc[rows, codes] = rng.permutation(people.loc[rows, codes].to_numpy())
     people.to_csv(data / TABLE, index=False)
     truth = pd.read_parquet(data / "truth/people.parquet")
-    files = {*data.rglob("*_2101?_*")}
     for person in truth[truth["is_scanned"] & truth[ID].isin(tested)].to_dict("records"):
         write_pictures(data, person | {"lesion": 3, "rnfl": -3, "cup": 3}, COHORT, rng)
-    # More images would resize the encoder's last batch, and so change its rounding errors.
-    for added in {*data.rglob("*_2101?_*")} - files:
-        added.unlink()
 
     changed = run(decoded(trained.twin(tmp_path / "changed", data), trained))
 

@@ -172,7 +172,9 @@ def signed(panels: Mapping[str, pd.Series], axis: str) -> str:
         plot.barh(
             range(len(values)), values, color=colours, tick_label=[*map(_short, values.index)]
         )
-        plot.set(title=title, xlabel=axis, xticks=[-1, -0.5, 0, 0.5, 1], ylim=(len(values) - 0.4, -0.6))
+        plot.set(
+            title=title, xlabel=axis, xticks=[-1, -0.5, 0, 0.5, 1], ylim=(len(values) - 0.4, -0.6)
+        )
     return _url(figure)
 
 

@@ -159,5 +159,10 @@ def encode(network: Autoencoder, scans: Scans, device: torch.device) -> torch.Te
     """`scans x dimensions` on the CPU. Half precision would round each to under three digits."""
     with devices.advising_on_memory():
         devices.place(network.eval(), device)
-        parts = [network.encode(images).cpu() for images in cached.batches(scans, device)]
+        size, parts = cached.at_once(network.size_px), []
+        for images in cached.batches(scans, device):
+            # Every batch is filled to one size, so that no image's rounding depends on the others.
+            filled = images[torch.arange(size) % len(images)]
+            latent = network.encode(filled.contiguous(memory_format=torch.channels_last))
+            parts.append(latent[: len(images)].cpu())
     return torch.cat([torch.empty(0, network.options.dimensions), *parts])

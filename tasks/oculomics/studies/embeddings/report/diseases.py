@@ -85,7 +85,8 @@ def _disease(
     header = ["Embedding", "Test", "Estimate (95% interval)", "p", "FDR", "Proportional hazards p"]
     return Section(
         own["title"].iloc[0][:1].upper() + own["title"].iloc[0][1:],
-        f"Hits: {(hits := own['is_hit'].sum()):,}." + " The strongest follow." * int(hits > len(best)),
+        f"Hits: {(hits := own['is_hit'].sum()):,}."
+        + " The strongest follow." * int(hits > len(best)),
         [Figure(charts.measures(panels), "Those embeddings, with 95% intervals.", wide=True)],
         [Grid("The hits", header, rows_of, labels=2)],
         anchor,

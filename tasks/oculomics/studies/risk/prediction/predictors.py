@@ -10,7 +10,6 @@ import pandas as pd
 from oculomics.cohort import exclusions
 from oculomics.errors import BadInputError
 from oculomics.genetics import qc
-from oculomics.imaging.autoencoder.stored import embed
 from oculomics.imaging.cache import ScanCache
 from oculomics.imaging.ingest import ingest
 from oculomics.release.manifest import Release
@@ -145,6 +144,8 @@ class Predictors:
 
     def _embed(self, arm: Arm) -> pd.DataFrame:
         """The embeddings of whoever has a usable image of the left eye, who may be nobody."""
+        from oculomics.imaging.autoencoder.stored import embed  # PyTorch takes seconds.
+
         name, scratch = arm.modality, Workspace(self.scratch / EMBEDDINGS)
         listed = self._listed(name, {processing_of(name): list(arm.recipe.processing)})
         cache = ScanCache(scratch.root / name, arm.recipe)
