@@ -50,6 +50,12 @@ def demo(folder: Path) -> Figures:
     }
 
 
+def embeddings(folder: Path) -> Figures:
+    """That study's demo from nothing."""
+    seconds, memory = command(folder, "demo", "--study", "embeddings")
+    return {"embeddings-demo-seconds": seconds, "embeddings-demo-gb": memory}
+
+
 def validate(folder: Path) -> Figures:
     """Digest, read and validate 500,000 people by 2,000 columns, in a new workspace."""
     writer = "import sys, pathlib, benchmarks._wide_release as w; "
@@ -98,7 +104,7 @@ def publish(folder: Path) -> Figures:
 
 def main() -> None:
     """Run the chosen benchmarks, each in a scratch folder."""
-    benchmarks = {each.__name__: each for each in (demo, validate, simulate, publish)}
+    benchmarks = {each.__name__: each for each in (demo, embeddings, validate, simulate, publish)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=benchmarks, action="append")
     parser.add_argument("--json", action="store_true")

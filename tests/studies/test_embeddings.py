@@ -121,7 +121,8 @@ def test_only_the_restricted_report_shows_anyone(demo, tmp_path):
     (restricted,) = demo.workspace.glob("restricted/embeddings/*/report.html")
     assert "data:image/jpeg" in restricted.read_text()
     assert "disclosure-rules" not in restricted.read_text()
-    assert "no disclosure rule" in (said := demo.call("export", tmp_path / "out").stdout)
+    said = demo.call("export", tmp_path / "out").stdout
+    assert re.findall(r"Left out: (\w+)", said) == ["release_profile"]
     files = {path.name: path.read_text() for path in (tmp_path / "out/embeddings").iterdir()}
     assert set(re.findall('src="data:(.+?);', files["report.html"])) == {"image/svg+xml"}
     text = re.sub('src="data:.+?"', "", "".join([*files.values(), said, demo.output]))
