@@ -12,7 +12,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from oculomics.cli import associating, genetics
+from oculomics.cli import associating, genetics, heritability
 from oculomics.errors import BadInputError, RunError, SetupError, safe_message
 
 # Rich tracebacks print local variables, which here hold participants' data.
@@ -25,6 +25,7 @@ app = typer.Typer(
 )
 app.add_typer(genetics.app)
 app.add_typer(associating.app)
+app.add_typer(heritability.app)
 
 
 class StudyKind(StrEnum):

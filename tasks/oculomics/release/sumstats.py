@@ -1,5 +1,6 @@
 """Summary statistics in GWAS-SSF, or from REGENIE, plink2, BOLT-LMM, fastGWA, METAL or FinnGen."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -29,15 +30,18 @@ WANTED = {*BETA, *RATIO, *SE, *P, *LOG10_P, *N, *FREQUENCY, "ci_lower", "ci_uppe
 WANTED |= {name for layout in ALLELES for name in layout}
 
 
-def read_sumstats(path: Path) -> pd.DataFrame:
+def read_sumstats(path: Path, more: Mapping[str, Sequence[str]] | None = None) -> pd.DataFrame:
     """Each variant's place and alleles, with `beta`, `se`, `n`, `frequency` and `log10_p`.
 
-    `beta` is per effect allele, and the log of a ratio. What a row lacks is NaN.
+    `beta` is per effect allele, and the log of a ratio. What a row lacks is NaN. `more` asks for
+    other columns of numbers, each by the names that a file may give it.
     """
+    more = more or {}
+    wanted = WANTED.union(*more.values())
     header = require_header(
         path, {layout[0] for layout in ALLELES}.__contains__, "effect_allele, A1 or ALLELE1"
     )
-    file = VariantFile(header, lambda n: n.removeprefix("hm_") in WANTED or n == "hm_chrom")
+    file = VariantFile(header, lambda n: n.removeprefix("hm_") in wanted or n == "hm_chrom")
     if "hm_effect_allele" in file.columns:  # The GWAS Catalog's older, harmonised layout.
         file.columns |= {n[3:]: cells for n, cells in file.columns.items() if n.startswith("hm_")}
         file.columns["hm_chr"] = file.cells("hm_chrom")
@@ -51,6 +55,7 @@ def read_sumstats(path: Path) -> pd.DataFrame:
     if layout[:2] == ("a1", "ref"):
         other = other.mask(other == effect, file.text("alt"))
     table = file.places().assign(effect_allele=effect, other_allele=other, **_statistics(file))
+    table = table.assign(**{name: file.numbers(*names) for name, names in more.items()})
     if "test" in file.columns:  # The other rows are covariates' effects.
         table = table[file.text("test").str.upper().isin(["ADD", "ADD-CONDTL"])]
     return table.reset_index(drop=True)
