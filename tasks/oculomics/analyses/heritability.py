@@ -68,6 +68,8 @@ def heritability(
     others = dict(_read_all(against, scores, options, against_n))
     tables = regress_traits(_read_all(sumstats, scores, options, n), scores, options, others)
     _check_overlap(*tables)
+    for name in tables[0].query("h2 - 3 * h2_se > 1")["trait"]:
+        log.warning("Warning: %s's h2 is well over 1. Check its sample size, and M.", name)
     for table, target in zip(tables, targets, strict=False):
         with outputs.staged(target.parent) as (folder, _):
             content = pa.Table.from_pandas(table, preserve_index=False)

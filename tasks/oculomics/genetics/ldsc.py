@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from oculomics import threads
+from oculomics.errors import BadInputError
 from oculomics.genetics.ldsc_alignment import Aligned, shared
 from oculomics.genetics.ldsc_options import Ldsc
 from oculomics.genetics.ldsc_regression import (
@@ -39,6 +40,8 @@ def regress_traits(
     A `status` is `ok`, `not_polygenic`, `no_heritability` or `too_few`.
     """
     columns = [scores.variants[name].to_numpy(float) for name in ("score", "weight_score")]
+    if len(columns[0]) and not np.ptp(columns[0]):
+        raise BadInputError("The LD scores do not vary, so no line fits. Use a denser panel's.")
 
     def analyse(named: tuple[str, Aligned]) -> tuple[Row, list[Row]]:
         name, trait = named

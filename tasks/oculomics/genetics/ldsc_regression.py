@@ -1,6 +1,6 @@
 """The weighted line that LD score regression fits, with its block jackknife."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ MIN_INTERCEPT = 0.01
 class Design:
     """For each variant, in order along the genome."""
 
+    n: np.ndarray
     x: np.ndarray
     """n l / M, where l is its LD score."""
     floored: np.ndarray
@@ -30,7 +31,7 @@ class Design:
         """`m` is the number of variants that the slope is to cover."""
         per_variant = np.divide(n, m, dtype=float)
         share = 1 / np.maximum(weight_scores, 1)
-        return cls(per_variant * scores, per_variant * np.maximum(scores, 1), share)
+        return cls(n, per_variant * scores, per_variant * np.maximum(scores, 1), share)
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,12 @@ def fit_heritability(
     is_small = chi2 < TWO_STEP_CHI2
     small = np.flatnonzero(is_small)
     edges = np.concatenate([[0], small[_edges(len(small))[1:-1]], [len(chi2)]])
-    first = _fit(chi2, Design(design.x, design.floored, design.share * is_small), edges, start)
+    # LDSC's first step discounts a larger sample once more. Any weights are valid, and these
+    # reproduce its intercepts when n varies.
+    floored = design.floored * (design.n / design.n.mean(dtype=float))
+    first = _fit(
+        chi2, replace(design, floored=floored, share=design.share * is_small), edges, start
+    )
     second = _fit(chi2, design, edges, start, intercept=first.intercept[0])
     # An error in the intercept moves the second step's slope by this much, the other way.
     _, x, xx, _, _ = _sums(chi2, design, edges, start, None).sum(axis=0)
