@@ -100,7 +100,8 @@ def read_traits(
     path: Path, scores: LdScores, options: Ldsc, n: float | None = None
 ) -> Iterator[tuple[str, Aligned]]:
     """A file's one trait, named by its path, or each of those in a folder that `gwas` wrote."""
-    parts, names = [], [str(path)]
+    parts: list[Aligned] = []
+    names = [str(path)]
     for file in files_in([path]) or [path]:
         if path.is_dir():
             found = read_statistics([file], n=n)

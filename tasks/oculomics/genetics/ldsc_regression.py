@@ -43,8 +43,9 @@ class Line:
 
     def expected_chi2(self, design: Design) -> np.ndarray:
         """For each variant, with the line held to possible values."""
-        slope: np.ndarray = np.clip(self.slope[0], 0, 1) * design.floored
-        return slope + max(float(self.intercept[0]), MIN_INTERCEPT)
+        slope, intercept = np.clip(self.slope[0], 0, 1), max(self.intercept[0], MIN_INTERCEPT)
+        expected: np.ndarray = intercept + slope * design.floored
+        return expected
 
 
 def with_error(values: np.ndarray) -> tuple[float, float]:
