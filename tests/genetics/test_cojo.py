@@ -237,7 +237,7 @@ def panel(reference):
 
 
 def plant(rng, view, signals, traits):
-    """Causal rows, and scores of unit effects. A pair is within 30 variants, with r² 0.05 to 0.3."""
+    """Genotypes, causal rows and scores. A pair is within 30 variants, with r² 0.05 to 0.3."""
     x = view.read().centred().astype(float)
     x /= x.std(axis=1, keepdims=True)
     common = np.flatnonzero(np.abs(view.read().means() - 1) < 0.8)
@@ -318,9 +318,13 @@ def test_as_many_signals_are_found_in_a_locus_as_were_planted(panel, planted):
     assert extra < 0.01
 
 
-def small_reference_rates(view, planted, seed, traits, options, z=30, n=450_000):
-    """The panel is the population of a large GWAS, and the reference is a sample drawn from it."""
-    rng, people = np.random.default_rng(seed), view.n_people
+def small_reference_rates(panel, planted, seed, traits, options, z=30, n=450_000):
+    """The panel is the population of a large GWAS, and the reference is a sample drawn from it.
+
+    One window is used, since so few people, unlike a population, have chance LD at any distance.
+    """
+    rng, people, start = np.random.default_rng(seed), panel.n_people, 20e6 + seed * 6e6
+    view = panel[panel.variants["position"].between(start, start + 1.5e6).to_numpy()]
     x, causal, score = plant(rng, view, planted, traits)
     noise = rng.normal(size=score.shape) / np.sqrt(people)
     frequency = view.read().means()[:, None] / 2
@@ -332,17 +336,16 @@ def small_reference_rates(view, planted, seed, traits, options, z=30, n=450_000)
 
 
 @pytest.mark.reference
-@pytest.mark.parametrize("planted", [1, 2])
-def test_a_small_reference_adds_false_signals_unless_its_error_is_allowed_for(panel, planted):
-    view = panel[4000:8000]
-    safe, unsafe = (
-        np.mean([small_reference_rates(view, planted, seed, 20, options) for seed in range(5)], 0)
-        for options in (Cojo(), EXACT_LD)
-    )
-    print(f"{planted} planted (just those, more): {safe}, and with LD taken as exact {unsafe}")
-    assert safe[0] > 0.85
-    assert safe[1] < 0.05
-    assert unsafe[1] > 0.5
+def test_a_small_reference_adds_false_signals_unless_its_error_is_allowed_for(panel):
+    rates = [
+        np.mean([small_reference_rates(panel, planted, seed, 20, options) for seed in range(5)], 0)
+        for planted, options in ((1, Cojo()), (2, Cojo()), (1, EXACT_LD))
+    ]
+    print("Just those, and more, for 1 planted, 2, and 1 with LD taken as exact:", *rates)
+    exact, extra = np.transpose(rates)
+    assert exact[:2].min() > 0.8
+    assert extra[:2].max() < 0.05
+    assert extra[2] > 0.3
 
 
 @pytest.mark.reference

@@ -4,7 +4,7 @@ The model is that of Yang et al. (2012), scaled so that X'X has a unit diagonal.
 correlations between the variants' statistics, and X'y is u, which is close to z. The joint effects
 are g = inv(C) u.
 
-A reference of m people misjudges a variant's correlation with the fitted score, whose own chi-square
+A reference of m people misjudges a variant's correlation with the fitted score, whose chi-square
 is g'Cg. That adds g'Cg / m to the residual variance of about 1 against which a variant is tested.
 """
 
@@ -116,7 +116,8 @@ class Stepwise:
             rows, gain = rows[fits], (self.u[rows] - g @ c)[fits] ** 2 / free[fits]
             explained = self._explained(near) + gain / (self.n[rows] - 1)
             residual = self._residual(rows, explained, len(self.chosen) + 1)
-            out[:, rows] = gain / (residual + [[0], [self.ld_error * (g @ self.c[among] @ g)]])
+            doubt = self.ld_error * (g @ self.c[among] @ g)
+            out[:, rows] = gain / residual, gain / (residual + doubt)
         return out
 
     def _is_collinear(self, j: int) -> bool:
