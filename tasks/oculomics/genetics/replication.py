@@ -39,8 +39,8 @@ def look_up(
     here = variants["chromosome"].isin(discovery_variants["chromosome"].unique()).sum()
     matches.require(min(here or len(variants), len(discovery_variants)), "the replication")
     pairs = discovery_variants[KEYS].iloc[matches.ours].assign(pair=np.arange(len(matches.ours)))
-    pair = signals[KEYS].merge(pairs, how="left", validate="many_to_one")["pair"]
-    is_found, pair = pair.notna().to_numpy(), pair.dropna().to_numpy(int)
+    found = signals[KEYS].merge(pairs, how="left", validate="many_to_one")["pair"]
+    is_found, pair = found.notna().to_numpy(), found.dropna().to_numpy(int)
     values = np.full((3, len(signals)), np.nan)
     for own, field in zip(values, (sumstats.beta, sumstats.se, sumstats.n), strict=True):
         whole = np.broadcast_to(field, sumstats.beta.shape)
