@@ -243,7 +243,7 @@ def _table(found: np.ndarray, traits: Sequence[str], variants: pd.DataFrame) -> 
     found = found[np.lexsort((found[:, 1], found[:, 0]))]
     trait, row, df, inflation = found[:, :4].T
     table = variants[VARIANT_COLUMNS].take(row.astype(int)).reset_index(drop=True)
-    table.insert(0, "trait", pd.array(np.array(traits)[trait.astype(int)], dtype="str"))
+    table.insert(0, "trait", pd.Series(np.array(traits)[trait.astype(int)], dtype="str"))
     table[EFFECT_COLUMNS] = found[:, 4:]
     for kind, own in (("", table["n"].to_numpy() - 2), ("joint_", df)):
         t = (table[f"{kind}beta"] / table[f"{kind}standard_error"]).to_numpy()
