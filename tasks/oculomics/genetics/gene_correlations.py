@@ -1,10 +1,6 @@
 """The correlations that LD gives to genes' statistics, when no variant has an effect."""
 
 import numpy as np
-import scipy.linalg
-
-MIN_EIGENVALUE = 0.05
-"""Genes may share all their variants, and GLS would then trust their difference without limit."""
 
 
 class GeneCorrelations:
@@ -20,7 +16,7 @@ class GeneCorrelations:
         self._held: list[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]] = []
 
     def add(self, genes: np.ndarray, components: list[np.ndarray]) -> None:
-        """Each gene's principal components are rows over people, of squared length their variance."""
+        """A gene's principal components are rows whose squared lengths are its eigenvalues."""
         firsts = np.cumsum([0, *map(len, components[:-1])])
         rows = np.concatenate(components)
         variance = np.add.reduceat(np.vecdot(rows, rows), firsts, dtype=float)
@@ -35,13 +31,8 @@ class GeneCorrelations:
             self._covariance[np.ix_(others, genes)] = squares.T
 
     def among(self, genes: np.ndarray) -> np.ndarray:
-        """Their matrix, shrunk towards the identity just enough to be safely inverted."""
-        matrix = (self._covariance * self._is_near)[np.ix_(genes, genes)]
-        sd = np.sqrt(matrix.diagonal())
-        matrix /= np.outer(sd, sd)
-        least = scipy.linalg.eigvalsh(matrix, subset_by_index=(0, 0))[0]
-        if least < MIN_EIGENVALUE:
-            matrix *= (1 - MIN_EIGENVALUE) / (1 - least)
-        np.fill_diagonal(matrix, 1)
-        correlations: np.ndarray = matrix.astype(np.float32)
+        """Their matrix. It is singular if two have the same variants."""
+        covariance = (self._covariance * self._is_near)[np.ix_(genes, genes)]
+        sd = np.sqrt(covariance.diagonal())
+        correlations: np.ndarray = (covariance / np.outer(sd, sd)).astype(np.float32)
         return correlations

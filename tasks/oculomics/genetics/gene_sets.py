@@ -1,7 +1,8 @@
 """MAGMA's competitive test of gene sets (de Leeuw et al. 2015), for many traits at once."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,12 @@ ID_KINDS = {"Entrez ids": r"\d+", "Ensembl ids": r"ENSG\d+"}
 MIN_GENES = 30
 LOWEST_Z, HIGHEST_Z_SDS, COVARIATE_SDS = -3, 6, 5
 """Where MAGMA truncates outliers."""
+MIN_EIGENVALUE = 0.2
+"""GLS leaves out contrasts between genes that vary less than this.
+
+Those are between genes that share most of their variants. They are far from normal, and vary more
+than the statistics' correlation says, so to trust them gives too many small p-values.
+"""
 COLLINEAR = 1e-8
 """A set cannot be tested if the covariates leave only this share of its variance."""
 
@@ -42,7 +49,13 @@ def match_sets(sets: pd.DataFrame, genes: pd.DataFrame) -> pd.DataFrame:
                 "have, or locations with both Entrez ids and symbols, such as MAGMA's .gene.loc."
             )
         level = logging.WARNING if found.mean() < 0.5 else logging.INFO
-        log.log(level, "%s: %d genes have a location, and %d have none", source, found.sum(), (~found).sum())
+        log.log(
+            level,
+            "%s: %d genes have a location, and %d have none",
+            source,
+            found.sum(),
+            (~found).sum(),
+        )
     return sets.merge(known, on="key")[[*SET, "gene_id"]].drop_duplicates(ignore_index=True)
 
 
@@ -65,13 +78,21 @@ def analyse_sets(
     names, membership = _membership(members, np.concatenate([c.gene_id for c in chromosomes]))
     properties = np.stack([size, parameters / size, np.where(n > 0, n, np.nan), 1 / mac], axis=2)
     values = np.full((4, z.shape[1], len(names)), np.nan)
+
+    @lru_cache(2 * len(chromosomes))
+    def inverse(number: int, genes: tuple[int, ...]) -> tuple[np.ndarray, int]:
+        return _pruned_inverse(chromosomes[number].correlations[np.ix_(genes, genes)])
+
     for group in map(np.array, alike(np.isnan(z).T)):
-        if (is_tested := ~np.isnan(z[:, group[0]])).sum() < MIN_GENES:
+        tested = (tuple(np.flatnonzero(~np.isnan(each.z[:, group[0]]))) for each in chromosomes)
+        inverses = [inverse(number, genes) for number, genes in enumerate(tested) if genes]
+        if (rank := sum(rank for _, rank in inverses)) < MIN_GENES:
             raise BadInputError(
-                f"{traits[group[0]]} has results for only {is_tested.sum()} genes, and gene sets "
-                f"need {MIN_GENES}. Give more chromosomes, or a window around the genes."
+                f"{traits[group[0]]} has results for only {rank} independent genes, and gene sets "
+                f"need {MIN_GENES}. Give more chromosomes, or denser genotypes."
             )
-        model = _Gls([*_inverses(chromosomes, group[0])], membership[:, is_tested])
+        is_tested = ~np.isnan(z[:, group[0]])
+        model = _Gls([matrix for matrix, _ in inverses], rank, membership[:, is_tested])
         own_z, own_properties = (each[np.ix_(is_tested, group)] for each in (z, properties))
         for same in alike(own_properties.swapaxes(0, 1)):
             values[1:, group[same]] = model.fit(own_z[:, same], own_properties[:, same[0]])
@@ -91,10 +112,10 @@ def analyse_sets(
 class _Gls:
     """Regressions on one set at a time, which share the inverse of the genes' correlations."""
 
-    def __init__(self, inverses: list[np.ndarray], sets: scipy.sparse.csr_array) -> None:
+    def __init__(self, inverses: list[np.ndarray], rank: int, sets: scipy.sparse.csr_array) -> None:
         ends = np.cumsum([len(inverse) for inverse in inverses])
         self.blocks = [(slice(e - len(i), e), i) for e, i in zip(ends, inverses, strict=True)]
-        self.sets, self.squares = sets, np.zeros(sets.shape[0])
+        self.rank, self.sets, self.squares = rank, sets, np.zeros(sets.shape[0])
         for genes, inverse in self.blocks:
             self.squares += (sets[:, genes] * (sets[:, genes] @ inverse)).sum(axis=1)
 
@@ -108,12 +129,12 @@ class _Gls:
         covariates = with_intercept(np.hstack([properties, np.log(properties)]))[:, 1:]
         x = orthonormal_basis(np.clip(covariates, -COVARIATE_SDS, COVARIATE_SDS))
         weighted_x, weighted_z = np.hsplit(self._weighted(np.hstack([x, z])), [x.shape[1]])
-        # With the covariates made orthonormal under the weights, one product takes them out.
-        weighted_x = np.linalg.solve(np.linalg.cholesky(x.T @ weighted_x), weighted_x.T).T
-        residuals = weighted_z - weighted_x @ (weighted_x.T @ z)
-        left = self.squares - np.square(self.sets @ weighted_x).sum(axis=1)
+        solver, used = scipy.linalg.pinvh(x.T @ weighted_x, rtol=COLLINEAR, return_rank=True)
+        residuals = weighted_z - weighted_x @ solver @ (weighted_x.T @ z)
+        shared = self.sets @ weighted_x
+        left = self.squares - np.vecdot(shared @ solver, shared)
         left = np.where(left > COLLINEAR * self.squares, left, np.nan)
-        beta, df = (self.sets @ residuals).T / left, len(z) - x.shape[1] - 1
+        beta, df = (self.sets @ residuals).T / left, self.rank - used - 1
         se = np.sqrt(((z * residuals).sum(axis=0)[:, None] / left - beta**2) / df)
         two_sided = log10_p((beta / se).ravel(), np.full(beta.size, float(df))).astype(float)
         beyond = two_sided.reshape(beta.shape) + np.log10(2)
@@ -121,12 +142,11 @@ class _Gls:
         return np.array([beta, se, one_sided])
 
 
-def _inverses(chromosomes: Sequence[GeneResults], trait: int) -> Iterator[np.ndarray]:
-    """Of the correlations between the genes that have a result for a trait."""
-    for each in chromosomes:
-        if len(tested := np.flatnonzero(~np.isnan(each.z[:, trait]))):
-            matrix = each.correlations[np.ix_(tested, tested)].astype(float)
-            yield scipy.linalg.cho_solve(scipy.linalg.cho_factor(matrix), np.eye(len(matrix)))
+def _pruned_inverse(correlations: np.ndarray) -> tuple[np.ndarray, int]:
+    """The inverse within the eigenvectors that reach `MIN_EIGENVALUE`, and how many those are."""
+    values, vectors = np.linalg.eigh(correlations.astype(float))
+    root = vectors[:, values >= MIN_EIGENVALUE] / np.sqrt(values[values >= MIN_EIGENVALUE])
+    return root @ root.T, root.shape[1]
 
 
 def _membership(
@@ -151,5 +171,7 @@ def _keys(names: pd.Series) -> pd.Series:
 def _kind(names: pd.Series) -> str:
     if names.empty:
         return "no symbols"
-    kinds = (kind for kind, form in ID_KINDS.items() if _keys(names).str.fullmatch(form).mean() > 0.5)
+    kinds = (
+        kind for kind, form in ID_KINDS.items() if _keys(names).str.fullmatch(form).mean() > 0.5
+    )
     return f"{next(kinds, 'symbols')} (such as {names.iloc[0][:30]})"
