@@ -22,6 +22,8 @@ def written(tmp_path, text, name="genes.txt"):
         (GENE_LOC.replace("\t", " "), BOTH),
         (GENE_LOC.replace("\t", "   "), BOTH),
         ("\ufeff" + GENE_LOC.replace("\n", "\r\n"), BOTH),
+        (GENE_LOC.replace("\n", "\t\n"), BOTH),
+        ('"5",1,100,200,"+","AAA"\n"7",2,500,900,"-","BBB"\n', BOTH),
         ("5 1 100 200 AAA\n7 2 500 900 BBB\n", BOTH),
         ("Symbol,Gene ID,Chr,Start,End\nBBB,7,chr2,500,900\nAAA,5,chr1,100,200\n", BOTH),
         ("5 1 100 200\n", [["5", "5", 1, 100, 200]]),

@@ -34,7 +34,7 @@ def require_one_build(
     """
     of_genes, of_variants = _fitting(genes, "end"), _fitting(variants, "position")
     if build and build not in LENGTHS:
-        raise BadInputError(f"{build} is not a genome build. Write GRCh37 or GRCh38.")
+        raise BadInputError(f"Write the genome build as {' or '.join(LENGTHS)}, not {build}.")
     if build and build not in of_variants:
         raise BadInputError(
             f"The genotypes are said to be on {build}, but have variants beyond the end of a "

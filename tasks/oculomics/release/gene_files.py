@@ -1,5 +1,6 @@
 """Gene locations, and gene sets in GMT files."""
 
+import csv
 import io
 import logging
 import re
@@ -94,16 +95,23 @@ def _lines(path: Path) -> list[str]:
 def _gene_loc_header(path: Path) -> tabular.Header:
     """MAGMA's files have none."""
     line = next((line for line in _lines(path) if line.strip()), "")
-    cells = line.split()
-    if not (4 <= len(cells) <= len(GENE_LOC) and (cells[2] + cells[3]).isdigit()):
+    delimiter = next((mark for mark in "\t;," if mark in line), " ")
+    cells = next(
+        csv.reader([line[:1_000].strip(" \n")], delimiter=delimiter, skipinitialspace=True)
+    )
+    if (
+        len(cells) < 4
+        or any(cells[len(GENE_LOC) :])
+        or not all(c[:1].isdigit() for c in cells[2:4])
+    ):
         raise BadInputError(
             f"{path.name} is neither a table with the columns chromosome, start, end, and gene_id "
             "or symbol, nor a .gene.loc file of ids, chromosomes, starts and ends. Add a header."
         )
-    names = GENE_LOC[: len(cells)]
+    names = GENE_LOC[: len(cells)] + cells[len(GENE_LOC) :]
     if len(cells) == 5 and cells[4] not in ("+", "-", "."):
         names[4] = "symbol"
-    return tabular.Header(path, names, "start", "\t" if "\t" in line else " ", written=names)
+    return tabular.Header(path, names, "start", delimiter, written=names)
 
 
 def _check_build(path: Path, build: str | None) -> None:
