@@ -38,8 +38,10 @@ def test_each_layout_of_locations_gives_the_same_frame(tmp_path, text, expected)
 
 def test_overlapping_rows_are_joined_and_scattered_genes_left_out(tmp_path, caplog):
     text = "A 1 10 90\nA 1 20 30\nA 1 80 95\nB 1 10 20\nB 1 50 60\nC 1 1 5\nC 2 1 5\n"
+    text += "D chrX 1 5\nE two 1 5\n"
     assert read_genes(written(tmp_path, text)).to_numpy().tolist() == [["A", "A", 1, 10, 95]]
     assert "2 genes in several places" in caplog.text
+    assert "1 genes on unknown chromosomes" in caplog.text
 
 
 @pytest.mark.parametrize(

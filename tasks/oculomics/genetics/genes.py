@@ -115,11 +115,11 @@ def alike(keys: Iterable[np.ndarray]) -> list[list[int]]:
     return [*groups.values()]
 
 
-def trait_names(numbers: np.ndarray, traits: Sequence[str], count: int) -> pd.Categorical:
+def trait_names(numbers: np.ndarray, traits: Sequence[str], count: int) -> pd.Series:
     """The names of the traits with these numbers, out of `count`."""
     if len(traits) != count:
         raise ValueError(f"{len(traits)} names were given for {count} traits.")
-    return pd.Categorical.from_codes(numbers, pd.Index(traits))
+    return pd.Series(pd.Categorical.from_codes(numbers, pd.Index(traits)))
 
 
 def _matched(
@@ -151,7 +151,7 @@ def _analyse_gene(
     x, mean = standardised(block.centred(), basis), block.means()
     with np.errstate(divide="ignore", invalid="ignore"):
         squares = np.square(sumstats.z, dtype=float)
-    is_used = np.isfinite(squares) & x.any(axis=1)[:, None]
+    is_used = np.isfinite(squares) & x.any(axis=1, keepdims=True)
     if not (is_ever_used := is_used.any(axis=1)).any():
         return None
     mac = reference.n_people * np.minimum(mean, 2 - mean)

@@ -23,6 +23,7 @@ COLUMNS = {
     "end": ("end", "gene_end", "stop"),
 }
 GENE_LOC = ["gene_id", "chromosome", "start", "end", "strand", "symbol"]
+NOT_AUTOSOME = r"(?:chr)?(?:X|Y|XY|MT?|2[3-6])"
 BUILD_IN_NAME = re.compile(r"(?<![a-z0-9])(?:hg(?:18|19|38)|(?:grch|ncbi|b)3[678])(?!\d)")
 
 log = logging.getLogger(__name__)
@@ -53,6 +54,11 @@ def read_genes(path: Path, build: str | None = None) -> pd.DataFrame:
         )
     columns = ids.fillna(symbols), symbols.fillna(ids), autosome_numbers(chromosome), start, end
     genes = pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
+    others = chromosome[genes["chromosome"] == 0]
+    if unknown := (~others.str.fullmatch(NOT_AUTOSOME, case=False)).sum():
+        log.warning(
+            "%s has %d genes on unknown chromosomes, which are left out.", path.name, unknown
+        )
     genes = genes[genes["chromosome"] > 0].astype({"start": np.int64, "end": np.int64})
     if (genes := _one_row_each(genes, path.name)).empty:
         raise BadInputError(f"{path.name} has no gene on chromosomes 1 to 22. Check its columns.")
