@@ -129,7 +129,7 @@ def _locate(variants: pd.DataFrame, scores: LdScores, options: Ldsc, name: str) 
             raise BadInputError(
                 f"{moved.sum():,} of {name}'s variants have an id that the LD scores put at "
                 "another position, so the genome builds differ. Use one build, or join by id "
-                "alone with --ignore-positions (ignore_positions in a study)."
+                "alone with --ignore-positions."
             )
         rows[is_placed & ~is_named] = scores.rows_at(variants[is_placed & ~is_named])
     if (chromosomes := variants["chromosome"]).any():  # Either may cover only part of the genome.
