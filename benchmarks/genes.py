@@ -1,7 +1,10 @@
 """CPU time of the gene and gene-set stages. OCULOMICS_REFERENCE_DATA names the public data."""
 
 import os
+import sys
 
+# The folder has a file with the name of a standard module, which it must not hide.
+sys.path[0] += "/.."
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
 
 import time
@@ -67,4 +70,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    if "OCULOMICS_REFERENCE_DATA" in os.environ:
+        main()
+    else:
+        print("genes skipped: OCULOMICS_REFERENCE_DATA does not name the folder of public data")
