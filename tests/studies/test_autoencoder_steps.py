@@ -124,14 +124,15 @@ def shortened(name, epochs):
 
 @pytest.mark.parametrize(("name", "trait"), [("oct", "gcipl"), ("fundus", "cup")])
 def test_quick_embeddings_carry_the_simulated_retina(tmp_path, name, trait):
-    rng, traits = np.random.default_rng(0), [*LAYERS_UM, "cup", "disc", "lesion", "atrophy"]
-    truth = pd.DataFrame(rng.standard_normal((500, len(traits))), columns=traits)
+    rng = np.random.default_rng(0)
+    traits = [*LAYERS_UM, "cup", "disc", "lesion", "atrophy", "calibre", "ageing"]
+    truth = pd.DataFrame(rng.standard_normal((1000, len(traits))), columns=traits)
     drawn = [
         draw_volume(person, 66, 1, 64, rng)[0] if name == "oct" else draw_fundus(person, 48, rng)
         for person in truth.to_dict("records")
     ]
-    images, scans = resized(drawn, 32).reshape(500, 32, 32, -1), listing(range(500))
-    dealt = scans[["participant_id"]].assign(fold=np.maximum(np.arange(500) % 13 - 3, -1))
+    images, scans = resized(drawn, 32).reshape(1000, 32, 32, -1), listing(range(1000))
+    dealt = scans[["participant_id"]].assign(fold=np.maximum(np.arange(1000) % 13 - 3, -1))
     study = Study(tmp_path, shortened(name, 10), images, scans, dealt, name, inspect=False)
     latent, test = study.table("embeddings").filter(like=name), dealt["fold"] == -1
     line = LinearRegression().fit(latent[~test], truth[trait][~test])
