@@ -17,7 +17,7 @@ def read(tmp_path, text):
 
 @pytest.mark.parametrize("quick", [True, False])
 def test_a_written_study_reads_back_the_same(tmp_path, quick):
-    found = Survey(glaucoma(), {}, chromosomes=(1,), modality="oct", scans=9)
+    found = Survey(glaucoma(), {}, chromosomes=(1,), offered={"oct": (9, 1)})
     study = propose(found, quick=quick)
     assert read(tmp_path, to_yaml(study)) == study
 

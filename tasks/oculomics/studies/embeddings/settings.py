@@ -10,7 +10,7 @@ from oculomics.limits import Positive
 from oculomics.release.request import Kind, Request
 from oculomics.studies.embeddings.phenome import Phenome
 from oculomics.studies.intake.settings import RESERVED, ColumnName, Genotyping, Outcome, Study
-from oculomics.studies.retina.arms import Arm, Fundus, Oct
+from oculomics.studies.retina.arms import Arms, Fundus, Oct, by_modality
 
 
 class Tests(Document):
@@ -55,10 +55,9 @@ class EmbeddingsStudy(Study):
         return self
 
     @property
-    def arms(self) -> dict[Literal["oct", "fundus"], Arm]:
+    def arms(self) -> Arms:
         """The modalities that it has."""
-        every: dict[Literal["oct", "fundus"], Arm | None] = {"oct": self.oct, "fundus": self.fundus}
-        return {name: arm for name, arm in every.items() if arm}
+        return by_modality(self.oct, self.fundus)
 
     @property
     def request(self) -> Request:

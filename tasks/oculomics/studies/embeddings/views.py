@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from oculomics.association.multiplicity import correct
 
-CURVE = ["modality", "epoch", "fit_loss", "tune_loss"]
 ASSOCIATIONS = [
     *("modality", "embedding", "test", "family", "outcome", "title", "status"),
     *("estimate", "standard_error", "unadjusted", "p_value", "p_bonferroni", "q_value", "is_hit"),

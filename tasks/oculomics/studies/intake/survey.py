@@ -37,9 +37,6 @@ class Survey:
     quality_above: float | None = None
     """Of OCT scans, which are the only ones that UK Biobank grades."""
     chromosomes: tuple[int, ...] = ()
-    modality: str | None = None
-    scans: int = 0
-    slices: int = 1
     offered: dict[str, tuple[int, int]] = field(default_factory=dict)
     """Every modality's count of scans, and their usual count of slices, in order of preference."""
     has_kinship: bool = False
@@ -65,9 +62,6 @@ def survey(release: Release, outcome: str | None, *, needs_outcome: bool = True)
             filter(None, (count_slices(release.fetch(f), colour=colour) for f in sample))
         )
         found.offered[modality] = len(files), max(counts, key=counts.__getitem__, default=1)
-    if offered:
-        found.modality = offered[0]
-        found.scans, found.slices = found.offered[found.modality]
     if layout:
         request = Request(None, criteria, {}, found.idps, tuple(offered[:1]), found.chromosomes)
         found.notes += losses(request, layout.fields)

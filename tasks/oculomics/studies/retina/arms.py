@@ -1,5 +1,7 @@
 """One modality's settings, from its files to its embeddings."""
 
+from typing import Literal
+
 from oculomics.studies.retina.autoencoders import FundusModel, OctModel
 from oculomics.studies.retina.images import FundusImages, OctImages
 
@@ -13,3 +15,9 @@ class Fundus(FundusModel, FundusImages):
 
 
 Arm = Oct | Fundus
+Arms = dict[Literal["oct", "fundus"], Arm]
+
+
+def by_modality(*arms: Arm | None) -> Arms:
+    """Those that are set."""
+    return {arm.modality: arm for arm in arms if arm}

@@ -41,7 +41,7 @@ def propose(found: Survey, *, quick: bool) -> RiskStudy:
         idps=found.idps,
         idp_quality_above=found.quality_above,
         genetics=_genetics(found.chromosomes, quick) if found.chromosomes else None,
-        imaging=_imaging(found, found.modality, quick) if found.modality else None,
+        imaging=_imaging(found, quick) if found.offered else None,
         fusion=QUICK_FUSION if quick else Boosting(),
     )
 
@@ -57,13 +57,14 @@ def _genetics(chromosomes: tuple[int, ...], quick: bool) -> Genetics:
     )
 
 
-def _imaging(found: Survey, modality: str, quick: bool) -> Imaging:
-    recipe = Recipe(colour=modality != "oct", slices=found.slices)
+def _imaging(found: Survey, quick: bool) -> Imaging:
+    modality, (scans, slices) = next(iter(found.offered.items()))
+    recipe = Recipe(colour=modality != "oct", slices=slices)
     quality_above = found.quality_above if modality == "oct" else None
     if not quick:
         return Imaging(modality=modality, quality_above=quality_above, recipe=recipe)
-    per_scan = min(2, found.slices)
-    epochs = min(30, max(4, round(QUICK_IMAGES / (found.scans * per_scan))))
+    per_scan = min(2, slices)
+    epochs = min(30, max(4, round(QUICK_IMAGES / (scans * per_scan))))
     return Imaging(
         modality=modality,
         quality_above=quality_above,
@@ -73,7 +74,7 @@ def _imaging(found: Survey, modality: str, quick: bool) -> Imaging:
             epochs=epochs,
             slices_per_scan=per_scan,
             batch_size=64,
-            learning_rate=2e-3 if found.slices > 1 else 1e-3,
+            learning_rate=2e-3 if slices > 1 else 1e-3,
             plateau_epochs=max(2, epochs // 2),
             patience_epochs=epochs,
             rotation_degrees=0,

@@ -162,10 +162,9 @@ class RiskStudy(CohortStudy):
         return ("imaged", "not_imaged") if self.has_imaged else ("not_imaged",)
 
     @property
-    def embedded(self) -> dict[Literal["oct", "fundus"], arms.Arm]:
+    def embedded(self) -> arms.Arms:
         """The modalities that have embeddings."""
-        each = (self.embeddings.oct, self.embeddings.fundus) if self.embeddings else ()
-        return {arm.modality: arm for arm in each if arm}
+        return arms.by_modality(own.oct, own.fundus) if (own := self.embeddings) else {}
 
     @property
     def request(self) -> Request:

@@ -53,9 +53,7 @@ def autoencoder(tables: Tables, modality: str) -> Section:
             *("embedding_checks", "embedding_correlations"),
         )
     )
-    losses = curve.set_index("epoch")[["tune_loss", "fit_loss"]]
-    chart = charts.lines(losses.set_axis(["Validation", "Training"], axis=1), ("Epoch", "Loss"))
-    figures = [Figure(chart, "The learning curve.")]
+    figures = [Figure(charts.learning(curve.assign(model=0)), "The learning curve.")]
     if pairs["correlation"].notna().any():
         grid = pairs.pivot_table("correlation", "other", "embedding")
         caption = "The correlation of each pair of embeddings."

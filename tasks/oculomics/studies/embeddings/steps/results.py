@@ -36,7 +36,7 @@ def collect_results(
         return views.stack([(m, own[n].read()) for m, own in parts.items() for n in names])
 
     image_flow.write(stacked("image_flow"))
-    learning_curves.write(stacked("learning_curves")[views.CURVE])
+    learning_curves.write(stacked("learning_curves"))
     search_trials.write(stacked("search_trials"))
     reconstruction_metrics.write(stacked("reconstruction_metrics"))
     imaging_bias.write(stacked("imaging_bias"))
